@@ -1,0 +1,12 @@
+# Every timing is the kubelet's default, so that what the test measures holds for a real node.
+apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+serverTLSBootstrap: true
+rotateCertificates: true
+authentication:
+  x509:
+    clientCAFile: /etc/kubernetes/ca.crt
+# The guest runs no pods, and has no iptables.
+cgroupsPerQOS: false
+enforceNodeAllocatable: []
+makeIPTablesUtilChains: false
