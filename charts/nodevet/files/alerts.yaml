@@ -1,0 +1,77 @@
+# The chart fills in the selector of the release's own pods, and links each alert to docs/operations.md.
+name: nodevet
+rules:
+  - alert: NodevetDown
+    expr: absent(up{JOB} == 1)
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: No nodevet replica is up, so no address is checked and no CSR is approved.
+
+  - alert: NodevetWebhookFailing
+    expr: >-
+      sum by (name) (rate(apiserver_admission_webhook_fail_open_count{name=~".+[.]nodevet[.]internal"}[15m])) > 0
+      or
+      sum by (name) (rate(apiserver_admission_webhook_rejection_count{name=~".+[.]nodevet[.]internal",
+      error_type="calling_webhook_error"}[15m])) > 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: The API server got no answer from the webhook {{ $labels.name }}.
+
+  - alert: NodevetNoLeader
+    expr: max(nodevet_leader{JOB}) == 0
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: No nodevet replica holds the Lease, so no CSR is approved.
+
+  - alert: NodevetInventoryStale
+    expr: min by (source) (nodevet_inventory_synced{JOB}) == 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: nodevet cannot read {{ $labels.source }}.
+
+  - alert: NodevetConfigInvalid
+    expr: min(nodevet_config_valid{JOB}) == 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: nodevet runs on its last good config, and a new pod would not start.
+
+  - alert: NodevetCertificateExpiring
+    expr: min(nodevet_certificate_expiry_timestamp_seconds{JOB}) - time() < 7 * 86400
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: The webhook's certificate has less than 7 days left.
+
+  - alert: NodevetCSRsPending
+    expr: max by (gate) (nodevet_pending_csrs{JOB}) > 0
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: Kubelet {{ $labels.gate }} CSRs have been waiting for 15 minutes.
+
+  - alert: NodevetWritesDenied
+    # A cloud controller tries again every 5 minutes, so the window is longer than that.
+    expr: sum by (reason) (rate(nodevet_decisions_total{JOB, outcome="denied"}[10m])) > 0
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: Node writes keep being denied as {{ $labels.reason }}.
+
+  - alert: NodevetNodeViolations
+    expr: max by (node, reason) (nodevet_node_violations{JOB}) > 0
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: Node {{ $labels.node }} has a stored address that is {{ $labels.reason }}.
+
+  - alert: NodevetDecisionErrors
+    expr: sum by (gate) (rate(nodevet_decisions_total{JOB, outcome="error"}[5m])) > 0
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: nodevet keeps failing to decide at the {{ $labels.gate }} gate.

@@ -1,0 +1,43 @@
+{{/* Both webhook configurations have one name, which is how nodevet finds them. */}}
+{{- define "nodevet.webhookMetadata" -}}
+{{- $annotations := deepCopy (.Values.webhook.annotations | default dict) -}}
+{{- if eq .Values.certificates.mode "certManager" -}}
+{{- $_ := set $annotations "cert-manager.io/inject-ca-from" (printf "%s/%s" .Release.Namespace (include "nodevet.name" .)) -}}
+{{- else if eq .Values.certificates.mode "openshift" -}}
+{{- $_ := set $annotations "service.beta.openshift.io/inject-cabundle" "true" -}}
+{{- end -}}
+name: {{ include "nodevet.name" . }}
+labels:
+  {{- include "nodevet.labels" . | nindent 2 }}
+{{- with $annotations }}
+annotations:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end }}
+
+{{/* What both webhooks share. Takes (list ROOT PATH). */}}
+{{- define "nodevet.webhook" -}}
+{{- $root := first . -}}
+{{- $values := $root.Values -}}
+admissionReviewVersions: [v1]
+# nodevet writes Events, but none for a dry run.
+sideEffects: NoneOnDryRun
+timeoutSeconds: {{ $values.webhook.timeoutSeconds }}
+clientConfig:
+  service:
+    name: {{ include "nodevet.name" $root }}
+    namespace: {{ $root.Release.Namespace | quote }}
+    path: {{ last . }}
+    port: 443
+  {{- /* In the other modes the caBundle is written later. Leaving it out keeps it through an upgrade. */}}
+  {{- if eq $values.certificates.mode "existingSecret" }}
+  {{- if $values.certificates.existingSecret.caBundle }}
+  caBundle: {{ b64enc $values.certificates.existingSecret.caBundle }}
+  {{- else if not $values.webhook.annotations }}
+  {{- fail "certificates.existingSecret.caBundle is needed, unless webhook.annotations asks an injector for it" }}
+  {{- end }}
+  {{- end }}
+rules:
+  - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [nodes], scope: Cluster}
+  - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes/status], scope: Cluster}
+{{- end }}

@@ -1,0 +1,66 @@
+{{- $name := include "nodevet.name" . }}
+{{- if eq .Values.certificates.mode "selfManaged" }}
+# nodevet fills this in. It is here so that uninstalling removes it, and has no data so that upgrading keeps it.
+apiVersion: v1
+kind: Secret
+metadata:
+  name: {{ include "nodevet.tlsSecret" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  {{- /* No version labels: nodevet co-owns the labels of a Secret that it restored, so a change would conflict. */}}
+  labels:
+    {{- include "nodevet.selectorLabels" . | nindent 4 }}
+    app.kubernetes.io/managed-by: {{ .Release.Service }}
+type: Opaque
+{{- else if eq .Values.certificates.mode "certManager" }}
+{{- $issuer := .Values.certificates.certManager.issuerRef }}
+apiVersion: cert-manager.io/v1
+kind: Certificate
+metadata:
+  {{- include "nodevet.metadata" . | nindent 2 }}
+spec:
+  secretName: {{ include "nodevet.tlsSecret" . }}
+  dnsNames:
+    - {{ include "nodevet.dnsName" . }}
+  usages: [digital signature, server auth]
+  privateKey: {algorithm: ECDSA, size: 256, rotationPolicy: Always}
+  issuerRef:
+    {{- $issuer | default (dict "kind" "Issuer" "name" $name) | toYaml | nindent 4 }}
+{{- if not $issuer }}
+---
+apiVersion: cert-manager.io/v1
+kind: Issuer
+metadata:
+  {{- include "nodevet.metadata" . | nindent 2 }}
+spec:
+  ca:
+    secretName: {{ $name }}-ca
+---
+apiVersion: cert-manager.io/v1
+kind: Certificate
+metadata:
+  name: {{ $name }}-ca
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "nodevet.labels" . | nindent 4 }}
+spec:
+  isCA: true
+  commonName: nodevet-ca
+  secretName: {{ $name }}-ca
+  duration: 87600h
+  # A renewed CA keeps its key, so the caBundle and the certificate need not change at the same moment.
+  privateKey: {algorithm: ECDSA, size: 256, rotationPolicy: Never}
+  issuerRef:
+    kind: Issuer
+    name: {{ $name }}-root
+---
+apiVersion: cert-manager.io/v1
+kind: Issuer
+metadata:
+  name: {{ $name }}-root
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "nodevet.labels" . | nindent 4 }}
+spec:
+  selfSigned: {}
+{{- end }}
+{{- end }}

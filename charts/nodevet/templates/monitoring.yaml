@@ -1,0 +1,34 @@
+{{- with .Values.metrics.serviceMonitor }}
+{{- if .enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  name: {{ include "nodevet.name" $ }}
+  namespace: {{ $.Release.Namespace | quote }}
+  labels:
+    {{- merge (include "nodevet.labels" $ | fromYaml) .labels | toYaml | nindent 4 }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "nodevet.selectorLabels" $ | nindent 6 }}
+  endpoints:
+    - port: metrics
+      interval: {{ .interval }}
+{{- end }}
+{{- end }}
+{{- with .Values.metrics.dashboard }}
+{{- if .enabled }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ include "nodevet.name" $ }}-dashboard
+  namespace: {{ $.Release.Namespace | quote }}
+  labels:
+    {{- merge (include "nodevet.labels" $ | fromYaml) .labels | toYaml | nindent 4 }}
+data:
+  nodevet.json: |
+    {{- $.Files.Get "files/dashboard.json" | trim | nindent 4 }}
+{{- end }}
+{{- end }}

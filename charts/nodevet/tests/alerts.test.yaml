@@ -1,0 +1,171 @@
+# Run by alerts.sh. Each test has a time at which its alert must be quiet, and one at which it must fire.
+rule_files: [rules.yaml]
+
+tests:
+  - name: one replica is enough
+    interval: 1m
+    input_series:
+      - series: 'up{job="nodevet", namespace="nodevet", pod="a"}'
+        values: 0x30
+      - series: 'up{job="nodevet", namespace="nodevet", pod="b"}'
+        values: 1x15 0x15
+    alert_rule_test:
+      - {alertname: NodevetDown, eval_time: 15m, exp_alerts: []}
+      - alertname: NodevetDown
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {namespace: nodevet, severity: critical}
+            exp_annotations:
+              summary: No nodevet replica is up, so no address is checked and no CSR is approved.
+              runbook: docs/operations.md#nodevetdown
+
+  - name: failed calls count under both failure policies, and denials do not
+    interval: 1m
+    input_series:
+      - series: 'apiserver_admission_webhook_fail_open_count{name="repair.nodevet.internal"}'
+        values: 0x15 1+1x15
+      - series: 'apiserver_admission_webhook_rejection_count{name="validate.nodevet.internal", error_type="calling_webhook_error"}'
+        values: 0x15 1+1x15
+      - series: 'apiserver_admission_webhook_rejection_count{name="validate.nodevet.internal", error_type="no_error"}'
+        values: 0+1x30
+    alert_rule_test:
+      - {alertname: NodevetWebhookFailing, eval_time: 15m, exp_alerts: []}
+      - alertname: NodevetWebhookFailing
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {namespace: nodevet, severity: warning, name: repair.nodevet.internal}
+            exp_annotations:
+              summary: The API server got no answer from the webhook repair.nodevet.internal.
+              runbook: docs/operations.md#nodevetwebhookfailing
+          - exp_labels: {namespace: nodevet, severity: warning, name: validate.nodevet.internal}
+            exp_annotations:
+              summary: The API server got no answer from the webhook validate.nodevet.internal.
+              runbook: docs/operations.md#nodevetwebhookfailing
+
+  - name: a short hand-over is no outage
+    interval: 1m
+    input_series:
+      - series: 'nodevet_leader{job="nodevet", namespace="nodevet", pod="a"}'
+        values: 1x10 0x20
+      - series: 'nodevet_leader{job="nodevet", namespace="nodevet", pod="b"}'
+        values: 0x12 1x5 0x12
+    alert_rule_test:
+      - {alertname: NodevetNoLeader, eval_time: 15m, exp_alerts: []}
+      - alertname: NodevetNoLeader
+        eval_time: 28m
+        exp_alerts:
+          - exp_labels: {namespace: nodevet, severity: critical}
+            exp_annotations:
+              summary: No nodevet replica holds the Lease, so no CSR is approved.
+              runbook: docs/operations.md#nodevetnoleader
+
+  - name: one stale replica is too many
+    interval: 1m
+    input_series:
+      - series: 'nodevet_inventory_synced{job="nodevet", namespace="nodevet", pod="a", source="nodes"}'
+        values: 1x30
+      - series: 'nodevet_inventory_synced{job="nodevet", namespace="nodevet", pod="b", source="nodes"}'
+        values: 1x15 0x15
+    alert_rule_test:
+      - {alertname: NodevetInventoryStale, eval_time: 15m, exp_alerts: []}
+      - alertname: NodevetInventoryStale
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {namespace: nodevet, severity: warning, source: nodes}
+            exp_annotations:
+              summary: nodevet cannot read nodes.
+              runbook: docs/operations.md#nodevetinventorystale
+
+  - name: a bad edit
+    interval: 1m
+    input_series:
+      - series: 'nodevet_config_valid{job="nodevet", namespace="nodevet", pod="a"}'
+        values: 1x15 0x15
+    alert_rule_test:
+      - {alertname: NodevetConfigInvalid, eval_time: 15m, exp_alerts: []}
+      - alertname: NodevetConfigInvalid
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {namespace: nodevet, severity: warning}
+            exp_annotations:
+              summary: nodevet runs on its last good config, and a new pod would not start.
+              runbook: docs/operations.md#nodevetconfiginvalid
+
+  - name: a certificate that expires 7 days and 20 minutes after the start
+    interval: 1m
+    input_series:
+      - series: 'nodevet_certificate_expiry_timestamp_seconds{job="nodevet", namespace="nodevet", pod="a"}'
+        values: 606000x40
+    alert_rule_test:
+      - {alertname: NodevetCertificateExpiring, eval_time: 19m, exp_alerts: []}
+      - alertname: NodevetCertificateExpiring
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {namespace: nodevet, severity: warning}
+            exp_annotations:
+              summary: The webhook's certificate has less than 7 days left.
+              runbook: docs/operations.md#nodevetcertificateexpiring
+
+  - name: a CSR that waits briefly for its Machine is normal
+    interval: 1m
+    input_series:
+      - series: 'nodevet_pending_csrs{job="nodevet", namespace="nodevet", pod="a", gate="serving"}'
+        values: 1x10 0x4 1x20
+    alert_rule_test:
+      - {alertname: NodevetCSRsPending, eval_time: 20m, exp_alerts: []}
+      - alertname: NodevetCSRsPending
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {namespace: nodevet, severity: warning, gate: serving}
+            exp_annotations:
+              summary: Kubelet serving CSRs have been waiting for 15 minutes.
+              runbook: docs/operations.md#nodevetcsrspending
+
+  - name: a denial every 5 minutes fires, and a single one does not
+    interval: 1m
+    input_series:
+      - series: 'nodevet_decisions_total{job="nodevet", namespace="nodevet", gate="validate", outcome="denied", reason="Reserved"}'
+        values: 0 1x45
+      - series: 'nodevet_decisions_total{job="nodevet", namespace="nodevet", gate="validate", outcome="denied", reason="NotPrimary"}'
+        values: 0x19 1x4 2x4 3x4 4x4 5x4
+    alert_rule_test:
+      - {alertname: NodevetWritesDenied, eval_time: 18m, exp_alerts: []}
+      - alertname: NodevetWritesDenied
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {namespace: nodevet, severity: warning, reason: NotPrimary}
+            exp_annotations:
+              summary: Node writes keep being denied as NotPrimary.
+              runbook: docs/operations.md#nodevetwritesdenied
+
+  - name: two replicas that report one violation give one alert
+    interval: 1m
+    input_series:
+      - series: 'nodevet_node_violations{job="nodevet", namespace="nodevet", pod="a", node="worker-1", reason="Taken"}'
+        values: 1x30
+      - series: 'nodevet_node_violations{job="nodevet", namespace="nodevet", pod="b", node="worker-1", reason="Taken"}'
+        values: 1x30
+    alert_rule_test:
+      - {alertname: NodevetNodeViolations, eval_time: 10m, exp_alerts: []}
+      - alertname: NodevetNodeViolations
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {namespace: nodevet, severity: warning, node: worker-1, reason: Taken}
+            exp_annotations:
+              summary: Node worker-1 has a stored address that is Taken.
+              runbook: docs/operations.md#nodevetnodeviolations
+
+  - name: errors that last
+    interval: 1m
+    input_series:
+      - series: 'nodevet_decisions_total{job="nodevet", namespace="nodevet", gate="serving", outcome="error", reason="none"}'
+        values: 0 1x19 2+1x20
+    alert_rule_test:
+      - {alertname: NodevetDecisionErrors, eval_time: 20m, exp_alerts: []}
+      - alertname: NodevetDecisionErrors
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {namespace: nodevet, severity: warning, gate: serving}
+            exp_annotations:
+              summary: nodevet keeps failing to decide at the serving gate.
+              runbook: docs/operations.md#nodevetdecisionerrors
