@@ -1,0 +1,43 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+  workflow_call:
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup toolchain install 1.95 --profile minimal --component clippy,rustfmt && rustup default 1.95
+      - uses: Swatinem/rust-cache@v2
+      # The tests' control plane comes from conda-forge.
+      - uses: mamba-org/setup-micromamba@v2
+      - run: .ci/run
+
+  alerts:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 10
+    steps:
+      - uses: actions/checkout@v4
+      - uses: azure/setup-helm@v4
+      - run: sudo apt-get update && sudo apt-get install --yes --no-install-recommends prometheus
+      - run: charts/nodevet/tests/alerts.sh
+
+  image:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+      - run: docker build --tag nodevet .
+      - name: Run it under both names, and as a UID that OpenShift might assign
+        run: |
+          docker run --rm --read-only --network none nodevet --version
+          docker run --rm --read-only --network none --user 1000680000:0 \
+            --entrypoint /usr/bin/machine-approver nodevet --version
