@@ -1,0 +1,46 @@
+//! A real control plane on loopback, and the actors that talk to it. Tests, the demo and the benchmark share it.
+//!
+//! ```ignore
+//! let cluster = Cluster::builder().crds(Crd::MACHINES).start().await?;
+//! cluster.admin().put(&Machine::new("m0", "InternalIP=10.0.0.5").node("worker-0")).await?;
+//! let nodevet = Nodevet::builder(&cluster).config("mode: enforce").start().await?;
+//! nodevet.webhook().register(&cluster).await?;
+//!
+//! let answer = cluster.kubelet("worker-0")?.register(&Node::new("worker-0", "InternalIP=10.0.0.6")).await?;
+//! assert_eq!(answer.code, 403);
+//! ```
+//!
+//! Dropping a value ends the processes and tasks that it started.
+
+pub mod actor;
+pub mod audit_log;
+pub mod cluster;
+pub mod command;
+mod control_plane;
+pub mod crds;
+pub mod credentials;
+pub mod csr;
+pub mod egress;
+pub mod events;
+pub mod fault_proxy;
+pub mod machine;
+pub mod metrics;
+pub mod node;
+pub mod nodevet;
+pub mod pki;
+pub mod port;
+pub mod process;
+pub mod tools;
+pub mod wait;
+pub mod webhook;
+
+pub use actor::{Actor, Answer, Manifest};
+pub use cluster::Cluster;
+pub use crds::Crd;
+pub use credentials::Credential;
+pub use csr::Csr;
+pub use fault_proxy::FaultProxy;
+pub use machine::{Machine, MachineApi};
+pub use node::Node;
+pub use nodevet::Nodevet;
+pub use wait::{eventually, until};
