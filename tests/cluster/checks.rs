@@ -5,9 +5,11 @@ use std::{env, panic::AssertUnwindSafe, pin::Pin};
 use anyhow::{Result, ensure};
 use futures::FutureExt;
 
-/// `checks!(context; first, second)` awaits `first(context)`, then `second(context)`, and reports every failure.
+/// `checks!(&scene; first, second)` awaits `first(&scene)`, then `second(&scene)`, and reports every failure.
 macro_rules! checks {
-    ($context:expr; $($check:ident),+ $(,)?) => {{
+    (&mut $context:ident; $($check:ident),+ $(,)?) => { checks!(@each &mut $context; $($check),+) };
+    (&$context:ident; $($check:ident),+ $(,)?) => { checks!(@each &$context; $($check),+) };
+    (@each $context:expr; $($check:ident),+) => {{
         let mut report = $crate::checks::Report::default();
         $(report.run(stringify!($check), Box::pin($check($context))).await;)+
         report.finish()

@@ -3,5 +3,26 @@
 #[path = "../harness/mod.rs"]
 pub mod harness;
 
+mod approver;
+mod audit_report;
+mod bad_input;
+mod bad_requests;
+mod cases;
 mod checks;
+mod cma_rbac;
 mod control_plane;
+mod drift;
+mod join;
+mod live_cli;
+mod migration;
+mod openshift;
+mod reload;
+mod renewal;
+mod repair;
+mod rotation;
+mod scene;
+mod startup;
+mod tls_client;
+mod tls_flags;
+mod two_clusters;
+mod webhook;

@@ -196,6 +196,11 @@ impl Cluster {
         self.folder.path()
     }
 
+    /// Whether clients can read the whole Service network, as they can from Kubernetes 1.33.
+    pub async fn serves_service_cidrs(&self) -> Result<bool> {
+        Ok(self.admin.fetch("/apis/networking.k8s.io/v1/servicecidrs").await?.is_success())
+    }
+
     /// The kube-apiserver process, to kill it or read its log.
     pub fn api_server(&mut self) -> &mut Process {
         &mut self.api_server

@@ -90,7 +90,7 @@ impl Builder<'_> {
         Self { webhook: false, ..self }
     }
 
-    /// Passes only what [`Builder::args`] gives. The metrics port is then set through `$METRICS_PORT`.
+    /// Passes only what [`Builder::args`] gives. The metrics address is then set through the environment.
     pub fn only_given_args(self) -> Self {
         Self { default_args: false, ..self }
     }
@@ -130,7 +130,7 @@ impl Builder<'_> {
         if self.default_args {
             command.args(defaults.iter().map(|(flag, value)| format!("{flag}{value}")));
         } else {
-            command.env("METRICS_PORT", metrics_port.number().to_string());
+            command.env("METRICS_BIND_ADDRESS", "127.0.0.1").env("METRICS_PORT", metrics_port.number().to_string());
         }
         let kubeconfig = match self.kubeconfig {
             Some(path) => path,

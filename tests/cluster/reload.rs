@@ -1,0 +1,78 @@
+//! The config file changes under a running nodevet.
+
+use std::fs;
+
+use anyhow::Result;
+
+use crate::{
+    checks::checks,
+    harness::{Manifest, Node, until},
+    scene::{Scene, ask_serving},
+};
+
+#[tokio::test]
+async fn a_changed_config_takes_effect_and_a_bad_one_does_not() -> Result<()> {
+    let scene = Scene::start("").await?;
+    checks!(&scene;
+        a_grant_approves_the_waiting_csr,
+        stored_nodes_are_judged_again,
+        a_bad_edit_keeps_the_last_good_config,
+        a_vanished_file_keeps_the_last_good_config,
+        an_edit_in_place_counts_too,
+    )
+}
+
+async fn refuses(scene: &Scene, ip: &str) -> Result<bool> {
+    let node = Node::new("probe", &format!("InternalIP={ip}")).manifest();
+    let answer = scene.cluster.kubelet("probe")?.post("/api/v1/nodes?dryRun=All", &node).await?;
+    Ok(answer.message().contains("ExcludedNetwork"))
+}
+
+/// Swaps in a config that excludes `ip`, and waits until the webhook acts on it.
+async fn exclude(scene: &Scene, ip: &str) -> Result<()> {
+    scene.nodevet.set_config(&format!("networks: {{excluded: [{ip}]}}"))?;
+    until("the new config", async || refuses(scene, ip).await).await
+}
+
+async fn a_grant_approves_the_waiting_csr(scene: &Scene) -> Result<()> {
+    scene.host("vlan", "10.0.0.1").await?;
+    let csr = ask_serving(&scene.cluster, "vlan", &["10.0.0.1", "10.5.0.1"]).await?;
+    scene.admin().event(&csr.name, "NotOnMachine").await?;
+    scene.nodevet.set_config("extraAddresses: [{nodes: vlan, networks: [10.5.0.0/24]}]")?;
+    scene.admin().approved(&csr).await
+}
+
+async fn stored_nodes_are_judged_again(scene: &Scene) -> Result<()> {
+    scene.host("stored", "10.0.1.1").await?;
+    let labels = [("node", "stored"), ("reason", "ExcludedNetwork")];
+    exclude(scene, "10.0.1.1").await?;
+    scene.nodevet.metric_becomes("nodevet_node_violations", &labels, 1.0).await?;
+    scene.nodevet.set_config("")?;
+    scene.nodevet.metric_becomes("nodevet_node_violations", &labels, 0.0).await
+}
+
+async fn a_bad_edit_keeps_the_last_good_config(scene: &Scene) -> Result<()> {
+    exclude(scene, "10.0.2.1").await?;
+    scene.nodevet.set_config("networks: {exclude: []}")?;
+    scene.nodevet.metric_becomes("nodevet_config_valid", &[], 0.0).await?;
+    scene.nodevet.process.logged("`exclude`").await?;
+    assert!(refuses(scene, "10.0.2.1").await?);
+    scene.nodevet.probes.get("/readyz").await?;
+
+    exclude(scene, "10.0.2.2").await?;
+    scene.nodevet.metric_becomes("nodevet_config_valid", &[], 1.0).await
+}
+
+async fn a_vanished_file_keeps_the_last_good_config(scene: &Scene) -> Result<()> {
+    exclude(scene, "10.0.3.1").await?;
+    fs::remove_file(fs::canonicalize(scene.nodevet.config_file())?)?;
+    scene.nodevet.metric_becomes("nodevet_config_valid", &[], 0.0).await?;
+    assert!(refuses(scene, "10.0.3.1").await?);
+    Ok(())
+}
+
+async fn an_edit_in_place_counts_too(scene: &Scene) -> Result<()> {
+    exclude(scene, "10.0.4.1").await?;
+    fs::write(scene.nodevet.config_file(), "networks: {excluded: [10.0.4.2]}")?;
+    until("the edited config", async || refuses(scene, "10.0.4.2").await).await
+}
