@@ -5,7 +5,7 @@ serverTLSBootstrap: true
 rotateCertificates: true
 authentication:
   x509:
-    clientCAFile: /etc/kubernetes/ca.crt
+    clientCAFile: /etc/kubernetes/client-ca.crt
 # The guest runs no pods, and has no iptables.
 cgroupsPerQOS: false
 enforceNodeAllocatable: []
