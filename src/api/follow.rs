@@ -1,0 +1,283 @@
+//! Keeps up with a [`Source`] for ever.
+//!
+//! kube's watcher does not say when a broken watch works again, and a verdict must know whether its facts are current.
+
+use std::{pin::pin, time::Duration};
+
+use futures::{FutureExt, StreamExt, future::BoxFuture};
+use kube::{
+    api::{WatchEvent, WatchParams},
+    core::Request,
+};
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep, sleep_until, timeout},
+};
+use tokio_util::task::AbortOnDropHandle;
+use tracing::{debug, info, warn};
+
+use super::{
+    ApiError, Key, Kind, Source,
+    object::{Bare, Lenient, Object},
+    source::built,
+    within,
+};
+use crate::limits::Backoff;
+
+/// The server sends a bookmark every minute, so a longer silence is a dead connection.
+const SILENCE: Duration = Duration::from_secs(90);
+/// After an outage, the time allowed for missed changes, or a 410, to arrive.
+const CATCH_UP: Duration = Duration::from_millis(500);
+/// How often to look for what cannot be watched.
+const POLL: Duration = Duration::from_secs(30);
+/// How often to ask again for what is unlikely to change.
+const SELDOM: Duration = Duration::from_secs(300);
+
+/// What a follower is told.
+pub enum Update<T> {
+    /// A full list starts.
+    Begin,
+    /// An object is new or has changed.
+    Put(T),
+    /// An object is gone.
+    Delete(Key),
+    /// The list is complete: whatever was not put since [`Update::Begin`] is gone.
+    Listed,
+    /// How far the objects can be trusted has changed.
+    Standing(Standing),
+}
+
+/// How far a source's objects can be trusted.
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub enum Standing {
+    /// They are followed, in this API version.
+    Current(String),
+    /// The server has no such API, so there are none.
+    Absent,
+    /// They have never been readable, for want of rights.
+    Forbidden,
+    /// They cannot be read now, and may be out of date.
+    Stale,
+}
+
+/// Tells that a source has changed. Dropping it ends the watch.
+pub struct Signal {
+    standing: watch::Receiver<Standing>,
+    _watch: AbortOnDropHandle<()>,
+}
+
+impl Signal {
+    /// Waits for a change since the last call. The first list counts as one.
+    pub async fn changed(&mut self) {
+        if self.standing.changed().await.is_err() {
+            std::future::pending().await
+        }
+    }
+}
+
+impl Source {
+    /// Lists, then watches, and starts over as often as it must.
+    pub async fn follow<T: Object>(self, mut sink: impl FnMut(Update<T>) + Send) {
+        let mut connection = self.connection.clone();
+        let mut follower =
+            Follower { source: self, sink: &mut sink, standing: None, was_read: false, definition: None };
+        loop {
+            tokio::select! {
+                () = follower.run() => {}
+                // New credentials may lead to another server, where the old resourceVersion means nothing.
+                () = connection.replaced() => {}
+            }
+        }
+    }
+
+    /// Follows it only to learn when to look again.
+    pub fn signal(self) -> Signal {
+        let (sender, standing) = watch::channel(Standing::Stale);
+        // Boxed, because a follower may ask for a signal in turn.
+        let following: BoxFuture<'static, ()> = self
+            .follow::<Bare>(move |update| match update {
+                Update::Standing(standing) => drop(sender.send_replace(standing)),
+                Update::Put(_) | Update::Delete(_) | Update::Listed => sender.send_modify(|_| {}),
+                Update::Begin => {}
+            })
+            .boxed();
+        Signal { standing, _watch: AbortOnDropHandle::new(tokio::spawn(following)) }
+    }
+}
+
+struct Follower<'a, T> {
+    source: Source,
+    sink: &'a mut (dyn FnMut(Update<T>) + Send),
+    standing: Option<Standing>,
+    was_read: bool,
+    /// The CRD, watched from the first time that the API is found absent.
+    definition: Option<Signal>,
+}
+
+impl<T: Object> Follower<'_, T> {
+    async fn run(&mut self) {
+        let mut backoff = Backoff::default();
+        loop {
+            let error = match self.source.version().await {
+                Ok(Some(version)) => self.list_and_watch(&version, &mut backoff).await,
+                Ok(None) => {
+                    self.await_api().await;
+                    continue;
+                }
+                Err(error) => error,
+            };
+            match error.code() {
+                Some(404) if self.source.kind.version.is_some() => self.await_api().await,
+                Some(403) if !self.was_read => self.do_without(&error, &mut backoff).await,
+                _ => {
+                    self.fail(&error);
+                    backoff.wait().await;
+                }
+            }
+        }
+    }
+
+    /// Returns when only a new list can help.
+    async fn list_and_watch(&mut self, version: &str, backoff: &mut Backoff) -> ApiError {
+        (self.sink)(Update::Begin);
+        let mut position = match self.source.list(version, |object| (self.sink)(Update::Put(object))).await {
+            Ok(position) => position,
+            Err(error) => return error,
+        };
+        (self.sink)(Update::Listed);
+        if !self.was_read {
+            self.succeed(version);
+        }
+        loop {
+            let began = Instant::now();
+            let ended = self.watch(version, &mut position).await;
+            if began.elapsed() > 2 * CATCH_UP {
+                backoff.reset();
+            }
+            match ended {
+                Ok(()) => sleep_until(began + CATCH_UP).await,
+                Err(error) if matches!(error.code(), None | Some(401 | 403 | 429 | 502 | 503)) => {
+                    self.fail(&error);
+                    backoff.wait().await;
+                }
+                Err(error) => return error,
+            }
+        }
+    }
+
+    async fn watch(&mut self, version: &str, position: &mut String) -> Result<(), ApiError> {
+        let params = WatchParams {
+            label_selector: self.source.labels.clone(),
+            field_selector: self.source.fields(),
+            ..WatchParams::default()
+        };
+        let request = built(Request::new(self.source.path(version)).watch(&params, position))?;
+        let client = self.source.connection.client();
+        let mut events = pin!(within(client.request_events::<Lenient<T>>(request)).await?);
+        let mut caught_up = pin!(sleep(CATCH_UP).fuse());
+        loop {
+            let event = tokio::select! {
+                event = timeout(SILENCE, events.next()) => event.unwrap_or(None).transpose()?,
+                () = &mut caught_up => {
+                    self.succeed(version);
+                    continue;
+                }
+            };
+            let (object, exists) = match event {
+                None => return Ok(()),
+                Some(WatchEvent::Error(status)) => return Err(kube::Error::Api(status).into()),
+                Some(WatchEvent::Bookmark(bookmark)) => {
+                    *position = bookmark.metadata.resource_version;
+                    continue;
+                }
+                Some(WatchEvent::Added(object) | WatchEvent::Modified(object)) => (object, true),
+                Some(WatchEvent::Deleted(object)) => (object, false),
+            };
+            position.clone_from(&object.meta().resource_version);
+            let key = object.meta().key();
+            let kept = exists.then(|| self.source.understood(object)).flatten();
+            (self.sink)(kept.map_or(Update::Delete(key), Update::Put));
+        }
+    }
+
+    /// Reports that there are no objects, and returns when the API may have come.
+    async fn await_api(&mut self) {
+        self.replace_all(None);
+        if self.change_to(Standing::Absent) {
+            debug!("the cluster has no {}", self.source.kind);
+        }
+        let Source { connection, kind, .. } = &self.source;
+        if kind.group.is_empty() || kind.group == "networking.k8s.io" || kind.group == "apiextensions.k8s.io" {
+            return sleep(SELDOM).await;
+        }
+        let definitions = Kind::v1("apiextensions.k8s.io", "customresourcedefinitions");
+        let definition = self
+            .definition
+            .get_or_insert_with(|| Source::named(connection, definitions, None, &kind.to_string()).signal());
+        let is_watched = matches!(*definition.standing.borrow(), Standing::Current(_));
+        if timeout(if is_watched { SELDOM } else { POLL }, definition.changed()).await.is_ok() {
+            // Discovery lags a little behind a new CRD.
+            sleep(CATCH_UP).await;
+            if matches!(self.source.version().await, Ok(None)) {
+                sleep(4 * CATCH_UP).await;
+            }
+        }
+    }
+
+    /// Makes do with `get` for one named object, or else with nothing. Returns when it is time to ask again.
+    async fn do_without(&mut self, refusal: &ApiError, backoff: &mut Backoff) {
+        let retry = Instant::now() + SELDOM;
+        // A CRD is only ever a signal, which `get` cannot give.
+        let name = self.source.name.clone().filter(|_| self.source.kind.group != "apiextensions.k8s.io");
+        while let Some(name) = &name
+            && let Ok(Some(version)) = self.source.version().await
+        {
+            match self.source.get(&version, name).await {
+                Ok(object) => self.replace_all(object),
+                Err(error) if error.code() == Some(403) => break,
+                Err(error) => {
+                    self.fail(&error);
+                    return backoff.wait().await;
+                }
+            }
+            self.change_to(Standing::Current(version));
+            sleep(POLL).await;
+            if Instant::now() > retry {
+                return;
+            }
+        }
+        if self.change_to(Standing::Forbidden) {
+            match self.source.is_vital {
+                true => warn!("cannot read {}, and will keep trying: {refusal}", self.source),
+                false => info!("doing without {}: {refusal}", self.source),
+            }
+        }
+        if self.source.is_vital { backoff.wait().await } else { sleep(SELDOM).await }
+    }
+
+    fn replace_all(&mut self, object: Option<T>) {
+        [Update::Begin].into_iter().chain(object.map(Update::Put)).chain([Update::Listed]).for_each(&mut self.sink);
+    }
+
+    fn succeed(&mut self, version: &str) {
+        self.was_read = true;
+        let was_stale = self.standing == Some(Standing::Stale);
+        if self.change_to(Standing::Current(version.to_owned())) && was_stale {
+            info!("{} can be read again", self.source);
+        }
+    }
+
+    fn fail(&mut self, error: &ApiError) {
+        if self.change_to(Standing::Stale) {
+            warn!("cannot follow {}, and will keep trying: {error}", self.source);
+        }
+    }
+
+    fn change_to(&mut self, standing: Standing) -> bool {
+        let is_new = self.standing.replace(standing.clone()).as_ref() != Some(&standing);
+        if is_new {
+            (self.sink)(Update::Standing(standing));
+        }
+        is_new
+    }
+}

@@ -1,0 +1,92 @@
+//! What all objects have in common, and a way to read one so that a failure affects no other.
+
+use std::{collections::BTreeMap, fmt};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
+use serde_json::{Value, value::RawValue};
+
+/// `metadata` without `managedFields`, which is often half of an object.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Meta {
+    /// Empty in a bookmark.
+    pub name: String,
+    /// Empty for a cluster-wide object.
+    pub namespace: String,
+    /// Tells an object from an earlier one of the same name.
+    pub uid: String,
+    /// Opaque, and changed by every write.
+    pub resource_version: String,
+    /// By the API server's clock.
+    pub creation_timestamp: Option<Timestamp>,
+    /// Set while finalizers hold the object.
+    pub deletion_timestamp: Option<Timestamp>,
+    /// The annotations.
+    pub annotations: Option<BTreeMap<String, String>>,
+    // An update that left these out would erase them.
+    labels: Option<BTreeMap<String, String>>,
+    generate_name: Option<String>,
+    finalizers: Option<Vec<String>>,
+    owner_references: Option<Value>,
+}
+
+/// Tells an object from the others of its kind.
+#[derive(Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
+pub struct Key {
+    /// Empty for a cluster-wide object.
+    pub namespace: String,
+    /// The object's name.
+    pub name: String,
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let separator = if self.namespace.is_empty() { "" } else { "/" };
+        f.write_str(&crate::text::excerpt(&format!("{}{separator}{}", self.namespace, self.name)))
+    }
+}
+
+impl Meta {
+    /// Namespace and name.
+    pub fn key(&self) -> Key {
+        Key { namespace: self.namespace.clone(), name: self.name.clone() }
+    }
+}
+
+/// The part of an object that somebody needs.
+pub trait Object: Clone + DeserializeOwned + Send + 'static {
+    /// Its `metadata`.
+    fn meta(&self) -> &Meta;
+}
+
+/// An object of which only the metadata matters.
+#[derive(Clone, Default, Deserialize)]
+pub(super) struct Bare {
+    metadata: Meta,
+}
+
+impl Object for Bare {
+    fn meta(&self) -> &Meta {
+        &self.metadata
+    }
+}
+
+/// An object, or the metadata of one that could not be read and why.
+#[derive(Clone)]
+pub(super) struct Lenient<T>(pub Result<T, Box<(Meta, String)>>);
+
+impl<T: Object> Lenient<T> {
+    pub fn meta(&self) -> &Meta {
+        self.0.as_ref().map_or_else(|unreadable| &unreadable.0, T::meta)
+    }
+}
+
+impl<'de, T: Object> Deserialize<'de> for Lenient<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let json = <&RawValue>::deserialize(deserializer)?.get();
+        Ok(Self(serde_json::from_str(json).map_err(|error| {
+            Box::new((serde_json::from_str::<Bare>(json).unwrap_or_default().metadata, error.to_string()))
+        })))
+    }
+}

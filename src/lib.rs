@@ -1,0 +1,10 @@
+//! One policy about who owns which Node address, applied at two gates: an admission webhook and a CSR approver.
+//!
+//! Data flows one way: watches ([`api`]) fill the inventory, the pure policy turns it into verdicts, and the webhook,
+//! the approver, the drift audit and the command line act on them.
+
+pub mod api;
+pub mod limits;
+pub mod reload;
+pub mod telemetry;
+pub mod text;

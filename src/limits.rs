@@ -1,0 +1,102 @@
+//! Bounds on retries and on work that other people's requests cause.
+
+use std::{num::NonZeroU32, num::NonZeroUsize, time::Duration};
+
+use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use lru::LruCache;
+use parking_lot::Mutex;
+
+/// Delays that double, with jitter.
+pub struct Backoff {
+    plan: ExponentialBuilder,
+    delays: ExponentialBackoff,
+}
+
+impl Backoff {
+    /// From `first` up to about `longest`.
+    pub fn new(first: Duration, longest: Duration) -> Self {
+        let plan =
+            ExponentialBuilder::new().with_min_delay(first).with_max_delay(longest).without_max_times().with_jitter();
+        Self { plan, delays: plan.build() }
+    }
+
+    /// The next delay.
+    pub fn delay(&mut self) -> Duration {
+        self.delays.next().unwrap_or_default()
+    }
+
+    /// Sleeps for the next delay.
+    pub async fn wait(&mut self) {
+        tokio::time::sleep(self.delay()).await;
+    }
+
+    /// Starts over, after a success.
+    pub fn reset(&mut self) {
+        self.delays = self.plan.build();
+    }
+}
+
+impl Default for Backoff {
+    /// Suits a call to an API server.
+    fn default() -> Self {
+        Self::new(Duration::from_millis(200), Duration::from_secs(5))
+    }
+}
+
+/// A token bucket.
+#[derive(Clone, Copy)]
+pub struct Rate {
+    /// How many may come at once.
+    pub burst: u32,
+    /// How long one takes to come back.
+    pub refill: Duration,
+}
+
+impl Rate {
+    /// A full bucket.
+    pub fn limiter(self) -> DefaultDirectRateLimiter {
+        let burst = NonZeroU32::new(self.burst).unwrap_or(NonZeroU32::MIN);
+        RateLimiter::direct(Quota::with_period(self.refill).unwrap_or(Quota::per_second(burst)).allow_burst(burst))
+    }
+}
+
+/// A map that forgets what was used longest ago, and allocates only as it fills.
+pub fn recent<Key: std::hash::Hash + Eq, Value>() -> LruCache<Key, Value> {
+    let mut cache = LruCache::unbounded();
+    cache.resize(NonZeroUsize::MIN.saturating_add(16_383));
+    cache
+}
+
+/// A rate for each node and one for all, so that one noisy node cannot use up everyone's share.
+pub struct Budget {
+    each: Rate,
+    nodes: Mutex<LruCache<String, DefaultDirectRateLimiter>>,
+    all: DefaultDirectRateLimiter,
+}
+
+impl Budget {
+    /// A budget with nothing spent.
+    pub fn new(each: Rate, all: Rate) -> Self {
+        Self { each, nodes: Mutex::new(recent()), all: all.limiter() }
+    }
+
+    /// Takes one from both buckets, if they have one.
+    pub fn spend(&self, node: &str) -> bool {
+        self.nodes.lock().get_or_insert_ref(node, || self.each.limiter()).check().is_ok() && self.all.check().is_ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_noisy_node_leaves_the_others_their_share() {
+        let refill = Duration::from_secs(3600);
+        let budget = Budget::new(Rate { burst: 2, refill }, Rate { burst: 3, refill });
+        assert_eq!((0..100).filter(|_| budget.spend("noisy")).count(), 2);
+        assert!(budget.spend("quiet"));
+        assert!(!budget.spend("late"));
+    }
+}

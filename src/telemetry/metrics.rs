@@ -1,0 +1,139 @@
+//! The metrics. `docs/operations.md` describes each.
+
+use prometheus_client::{
+    encoding::text::encode,
+    metrics::{
+        counter::Counter,
+        family::Family,
+        gauge::Gauge,
+        histogram::{Histogram, exponential_buckets},
+    },
+    registry::{Metric, Registry},
+};
+
+/// A series' labels, when all values are fixed words.
+pub type Labels<const N: usize> = [(&'static str, &'static str); N];
+
+/// What became of a request.
+#[derive(Clone, Copy, Debug, Eq, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Outcome {
+    /// A write was stored as it came.
+    Allowed,
+    /// A write was stored with a warning.
+    Warned,
+    /// A write was refused.
+    Denied,
+    /// A write was stored with other addresses.
+    Repaired,
+    /// A CSR was approved.
+    Approved,
+    /// A CSR would have been approved, but for `approver: dryRun`.
+    WouldApprove,
+    /// A CSR was left waiting.
+    Pending,
+    /// Nothing could be decided.
+    Error,
+}
+
+/// Every metric, and the registry that renders them.
+pub struct Metrics {
+    registry: Registry,
+    decisions: Family<Labels<3>, Counter>,
+    certificate_expiry: Family<Labels<0>, Gauge>,
+    /// Time to answer a review.
+    pub admission_duration: Histogram,
+    /// Time from seeing that a CSR is due to its approval.
+    pub approval_duration: Histogram,
+    /// By `gate`.
+    pub pending_csrs: Family<Labels<1>, Gauge>,
+    /// By `node` and `reason`.
+    pub node_violations: Family<[(&'static str, String); 2], Gauge>,
+    /// By `source`.
+    pub inventory_objects: Family<Labels<1>, Gauge>,
+    /// By `source`.
+    pub inventory_synced: Family<Labels<1>, Gauge>,
+    /// Records that really changed.
+    pub inventory_updates: Counter,
+    /// Reads made to confirm a verdict.
+    pub live_reads: Counter,
+    /// 1 on the leader.
+    pub leader: Gauge,
+    /// 0 after a bad edit.
+    pub config_valid: Gauge,
+    /// By `cause`.
+    pub refused_requests: Family<Labels<1>, Counter>,
+    /// Events lost to the rate limits.
+    pub events_dropped: Counter,
+    /// cluster-machine-approver's count of recent pending CSRs.
+    pub mapi_current_pending: Gauge,
+    /// cluster-machine-approver's threshold for that count.
+    pub mapi_max_pending: Gauge,
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        fn add<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
+            let metric = M::default();
+            registry.register(name, help, metric.clone());
+            metric
+        }
+        let mut registry = Registry::default();
+        let mut histogram = |name: &str, help: &str, shortest: f64| {
+            let histogram = Histogram::new(exponential_buckets(shortest, 2.0, 16));
+            registry.register(name, help, histogram.clone());
+            histogram
+        };
+        let admission_duration = histogram("nodevet_admission_duration_seconds", "Time to answer a review", 0.0001);
+        let approval_duration = histogram("nodevet_csr_approval_duration_seconds", "Time to approve a CSR", 0.001);
+        let all = &mut registry;
+        Self {
+            admission_duration,
+            approval_duration,
+            decisions: add(all, "nodevet_decisions", "Decisions by gate, outcome and reason"),
+            certificate_expiry: add(
+                all,
+                "nodevet_certificate_expiry_timestamp_seconds",
+                "When the certificate expires",
+            ),
+            pending_csrs: add(all, "nodevet_pending_csrs", "Kubelet CSRs that wait"),
+            node_violations: add(all, "nodevet_node_violations", "1 for each rule that a stored Node breaks"),
+            inventory_objects: add(all, "nodevet_inventory_objects", "Objects known"),
+            inventory_synced: add(all, "nodevet_inventory_synced", "0 while a source cannot be read"),
+            inventory_updates: add(all, "nodevet_inventory_updates", "Records that really changed"),
+            live_reads: add(all, "nodevet_live_reads", "Reads from the API server to confirm a verdict"),
+            leader: add(all, "nodevet_leader", "1 on the leader"),
+            config_valid: add(all, "nodevet_config_valid", "0 while the config file cannot be used"),
+            refused_requests: add(all, "nodevet_refused_requests", "Requests refused before any decision"),
+            events_dropped: add(all, "nodevet_events_dropped", "Events not written because of the rate limits"),
+            mapi_current_pending: add(all, "mapi_current_pending_csr", "Pending node CSRs of the last hour"),
+            mapi_max_pending: add(all, "mapi_max_pending_csr", "100 more than the larger of Machines and Nodes"),
+            registry,
+        }
+    }
+}
+
+impl Metrics {
+    /// Counts a decision.
+    pub fn decided(&self, gate: &'static str, outcome: Outcome, reason: Option<&'static str>) {
+        let labels = [("gate", gate), ("outcome", outcome.into()), ("reason", reason.unwrap_or("none"))];
+        self.decisions.get_or_create(&labels).inc();
+    }
+
+    /// Counts a request or connection that got no decision.
+    pub fn refused(&self, cause: &'static str) {
+        self.refused_requests.get_or_create(&[("cause", cause)]).inc();
+    }
+
+    /// In seconds since 1970. The series is absent until this is called.
+    pub fn set_certificate_expiry(&self, timestamp: i64) {
+        self.certificate_expiry.get_or_create(&[]).set(timestamp);
+    }
+
+    /// All metrics in the OpenMetrics text format.
+    pub fn render(&self) -> Result<String, std::fmt::Error> {
+        let mut text = String::new();
+        encode(&mut text, &self.registry)?;
+        Ok(text)
+    }
+}
