@@ -4,7 +4,10 @@
 //! the approver, the drift audit and the command line act on them.
 
 pub mod api;
+pub mod leader;
 pub mod limits;
+pub mod openshift;
 pub mod reload;
 pub mod telemetry;
 pub mod text;
+pub mod tls;

@@ -1,0 +1,92 @@
+//! The certificate that is being served, which can be swapped under a running listener.
+
+use std::{fmt, sync::Arc};
+
+use jiff::Timestamp;
+use parking_lot::RwLock;
+use rustls::{
+    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
+    server::{ClientHello, ResolvesServerCert},
+    sign::CertifiedKey,
+};
+use tracing::info;
+use x509_parser::parse_x509_certificate;
+
+use crate::telemetry::Metrics;
+
+/// What each new handshake gets. Open connections are not disturbed by a swap.
+pub struct Certificate {
+    served: RwLock<Option<Arc<CertifiedKey>>>,
+    metrics: Arc<Metrics>,
+}
+
+impl Certificate {
+    /// One that fails every handshake until a source fills it.
+    pub fn new(metrics: Arc<Metrics>) -> Arc<Self> {
+        Arc::new(Self { served: RwLock::default(), metrics })
+    }
+
+    /// Whether there is anything to serve yet.
+    pub fn is_ready(&self) -> bool {
+        self.served.read().is_some()
+    }
+
+    pub(super) fn serves(&self, pair: &Pair) -> bool {
+        self.served.read().as_ref().is_some_and(|served| served.cert == pair.key.cert)
+    }
+
+    pub(super) fn serve(&self, pair: &Pair) {
+        if !self.serves(pair) {
+            *self.served.write() = Some(pair.key.clone());
+            self.metrics.set_certificate_expiry(pair.expires.as_second());
+            info!(expires = %pair.expires, "serving a new certificate");
+        }
+    }
+}
+
+impl ResolvesServerCert for Certificate {
+    fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
+        self.served.read().clone()
+    }
+}
+
+impl fmt::Debug for Certificate {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Certificate").field("is_ready", &self.is_ready()).finish()
+    }
+}
+
+/// A certificate chain and the private key that fits it.
+#[derive(Clone)]
+pub(super) struct Pair {
+    pub key: Arc<CertifiedKey>,
+    pub expires: Timestamp,
+}
+
+/// Why two PEM texts are not a usable pair.
+#[derive(Debug, thiserror::Error)]
+pub enum PairError {
+    #[error("it holds no PEM certificate")]
+    NoCertificate,
+    #[error("it holds no unencrypted PEM private key")]
+    NoKey,
+    #[error("the key cannot serve this certificate: {0}")]
+    Unusable(rustls::Error),
+}
+
+impl Pair {
+    pub fn from_pem(chain: &[u8], key: &[u8]) -> Result<Self, PairError> {
+        let chain: Vec<_> = CertificateDer::pem_slice_iter(chain).collect::<Result<_, _>>().unwrap_or_default();
+        let expires = chain.first().and_then(|leaf| expiry(leaf)).ok_or(PairError::NoCertificate)?;
+        let key = PrivateKeyDer::from_pem_slice(key).map_err(|_| PairError::NoKey)?;
+        let key = CertifiedKey::from_der(chain, key, &super::provider()).map_err(PairError::Unusable)?;
+        Ok(Self { key: key.into(), expires })
+    }
+}
+
+/// When a DER certificate expires, if it is one.
+pub(super) fn expiry(der: &[u8]) -> Option<Timestamp> {
+    let (_, certificate) = parse_x509_certificate(der).ok()?;
+    // "Never", the last second of 9999, is just beyond a Timestamp.
+    Some(Timestamp::from_second(certificate.validity().not_after.timestamp()).unwrap_or(Timestamp::MAX))
+}
