@@ -14,6 +14,8 @@
 
 pub mod actor;
 pub mod audit_log;
+#[allow(unused_macros, unused_imports, reason = "not every user of the harness runs checks")]
+pub mod checks;
 pub mod cluster;
 pub mod command;
 mod control_plane;
@@ -30,6 +32,8 @@ pub mod nodevet;
 pub mod pki;
 pub mod port;
 pub mod process;
+pub mod scene;
+pub mod tls_client;
 pub mod tools;
 pub mod wait;
 pub mod webhook;

@@ -7,7 +7,7 @@ use rustls::{ClientConfig, SupportedProtocolVersion, crypto::CryptoProvider, pki
 use tokio::net::TcpStream;
 use tokio_rustls::{TlsConnector, client::TlsStream};
 
-use crate::harness::{Nodevet, pki::crypto_provider};
+use super::{Nodevet, pki::crypto_provider};
 
 /// Connects with rustls's defaults.
 pub async fn connect(nodevet: &Nodevet) -> Result<TlsStream<TcpStream>> {

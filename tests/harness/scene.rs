@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::harness::{
+use super::{
     Actor, Cluster, Crd, Csr, Machine, Node, Nodevet,
     actor::{Manifest, path_of},
     csr::CSRS,

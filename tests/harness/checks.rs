@@ -10,7 +10,7 @@ macro_rules! checks {
     (&mut $context:ident; $($check:ident),+ $(,)?) => { checks!(@each &mut $context; $($check),+) };
     (&$context:ident; $($check:ident),+ $(,)?) => { checks!(@each &$context; $($check),+) };
     (@each $context:expr; $($check:ident),+) => {{
-        let mut report = $crate::checks::Report::default();
+        let mut report = $crate::harness::checks::Report::default();
         $(report.run(stringify!($check), Box::pin($check($context))).await;)+
         report.finish()
     }};
