@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 use http::Method;
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWriteExt, BufReader};
 
 use crate::{
     checks::checks,
-    harness::{Machine, Manifest, Node, actor::path_of, node::NODES},
+    harness::{Machine, Node, actor::path_of, node::NODES, review},
     scene::{Scene, ask_serving, machine_of},
     tls_client::connect,
 };
@@ -25,25 +25,9 @@ async fn bad_input_affects_only_itself() -> Result<()> {
     )
 }
 
-fn review(node: &Node) -> Value {
-    json!({
-        "apiVersion": "admission.k8s.io/v1",
-        "kind": "AdmissionReview",
-        "request": {
-            "uid": "d6a1f7c2",
-            "kind": {"group": "", "version": "v1", "kind": "Node"},
-            "resource": {"group": "", "version": "v1", "resource": "nodes"},
-            "name": node.name,
-            "operation": "CREATE",
-            "userInfo": {"username": format!("system:node:{}", node.name)},
-            "object": node.manifest(),
-            "oldObject": null,
-        },
-    })
-}
-
 async fn a_review_is_answered_under_its_uid(scene: &mut Scene) -> Result<()> {
-    let reply = scene.nodevet.https.post("/validate", &review(&Node::new("direct", "Hostname=None"))).await?.ok()?;
+    let reply =
+        scene.nodevet.https.post("/validate", &review::of_create(&Node::new("direct", "Hostname=None"))).await?.ok()?;
     let response = &reply["response"];
     assert_eq!(reply["kind"], "AdmissionReview");
     assert_eq!(
@@ -54,7 +38,7 @@ async fn a_review_is_answered_under_its_uid(scene: &mut Scene) -> Result<()> {
 }
 
 async fn a_body_that_is_no_review_gets_400_and_the_cause(scene: &mut Scene) -> Result<()> {
-    let whole = review(&Node::new("direct", "")).to_string();
+    let whole = review::of_create(&Node::new("direct", "")).to_string();
     let bodies = [
         ("", "EOF"),
         ("hello", "expected"),

@@ -43,7 +43,7 @@ pub struct Cluster {
     controller_manager: Option<Process>,
     api_server: Process,
     _etcd: Process,
-    _etcd_ports: [Port; 2],
+    etcd_ports: [Port; 2],
     port: Port,
     egress: Egress,
     admin: Actor,
@@ -128,7 +128,7 @@ impl Builder {
             controller_manager: None,
             api_server,
             _etcd: etcd,
-            _etcd_ports: etcd_ports,
+            etcd_ports,
             port,
             egress,
             admin,
@@ -174,6 +174,11 @@ impl Cluster {
     /// `https://127.0.0.1:PORT`.
     pub fn url(&self) -> String {
         format!("https://{}", self.port)
+    }
+
+    /// A client for etcd's JSON gateway.
+    pub fn etcd(&self) -> Result<Actor> {
+        Actor::new(&format!("http://{}", self.etcd_ports[0]), &self.authority.pem(), &Credential::None)
     }
 
     /// Signs the API server's certificate, client certificates and approved CSRs.

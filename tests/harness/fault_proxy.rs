@@ -82,6 +82,11 @@ impl FaultProxy {
         self.faults.send_modify(|faults| faults.refusal = Some((paths.into(), code)));
     }
 
+    /// Undoes only `refuse`.
+    pub fn stop_refusing(&self) {
+        self.faults.send_modify(|faults| faults.refusal = None);
+    }
+
     /// Holds back watch events, so that a cache falls behind while direct reads still work.
     pub fn stall_watches(&self, paths: &str) {
         self.faults.send_modify(|faults| faults.stalled = Some(paths.into()));

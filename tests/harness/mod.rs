@@ -14,6 +14,7 @@
 
 pub mod actor;
 pub mod audit_log;
+pub mod bulk;
 #[allow(unused_macros, unused_imports, reason = "not every user of the harness runs checks")]
 pub mod checks;
 pub mod cluster;
@@ -32,9 +33,11 @@ pub mod nodevet;
 pub mod pki;
 pub mod port;
 pub mod process;
+pub mod review;
 pub mod scene;
 pub mod tls_client;
 pub mod tools;
+pub mod usage;
 pub mod wait;
 pub mod webhook;
 

@@ -18,6 +18,7 @@ const NAME: &str = "nodevet-test";
 #[derive(Clone, Debug)]
 pub struct Webhook {
     url: String,
+    service: Option<String>,
     ca_pem: String,
     failure_policy: &'static str,
     mutating: bool,
@@ -26,7 +27,12 @@ pub struct Webhook {
 impl Webhook {
     /// `URL/validate`, failing closed, so that a broken webhook cannot pass for one that allows.
     pub fn new(url: &str, ca_pem: &str) -> Self {
-        Self { url: url.into(), ca_pem: ca_pem.into(), failure_policy: "Fail", mutating: false }
+        Self { url: url.into(), service: None, ca_pem: ca_pem.into(), failure_policy: "Fail", mutating: false }
+    }
+
+    /// The same, behind port 443 of a Service in `default`. The cluster's egress must have a route for it.
+    pub fn behind_service(name: &str, ca_pem: &str) -> Self {
+        Self { service: Some(name.into()), ..Self::new("", ca_pem) }
     }
 
     /// Also registers `URL/mutate`.
@@ -53,9 +59,14 @@ impl Webhook {
     }
 
     fn hook(&self, route: &str) -> Value {
+        let mut client = match &self.service {
+            Some(name) => json!({"service": {"namespace": "default", "name": name, "path": format!("/{route}")}}),
+            None => json!({"url": format!("{}/{route}", self.url)}),
+        };
+        client["caBundle"] = base64(&self.ca_pem);
         json!({
             "name": format!("{route}.nodevet.test"),
-            "clientConfig": {"url": format!("{}/{route}", self.url), "caBundle": base64(&self.ca_pem)},
+            "clientConfig": client,
             "rules": [rule("CREATE", "nodes"), rule("UPDATE", "nodes/status")],
             "matchConditions": [{"name": "not-admin", "expression": format!("request.userInfo.username != '{ADMIN}'")}],
             "failurePolicy": self.failure_policy,
