@@ -8,6 +8,7 @@ mod audit_report;
 mod bad_input;
 mod bad_requests;
 mod cases;
+mod chart;
 mod cma_rbac;
 mod control_plane;
 mod drift;

@@ -28,6 +28,10 @@ impl Crd {
     pub const CLUSTER_OPERATOR: Self = Self::new("config.openshift.io", "ClusterOperator", &["v1"], true);
     pub const EGRESS_IP: Self = Self::new("k8s.ovn.org", "EgressIP", &["v1"], false);
     pub const HOST_SUBNET: Self = Self::new("network.openshift.io", "HostSubnet", &["v1"], false);
+    pub const CERTIFICATE: Self = Self::new("cert-manager.io", "Certificate", &["v1"], true);
+    pub const ISSUER: Self = Self::new("cert-manager.io", "Issuer", &["v1"], true);
+    pub const SERVICE_MONITOR: Self = Self::new("monitoring.coreos.com", "ServiceMonitor", &["v1"], false);
+    pub const PROMETHEUS_RULE: Self = Self::new("monitoring.coreos.com", "PrometheusRule", &["v1"], false);
 
     /// Both Machine APIs.
     pub const MACHINES: [Self; 2] = [Self::MACHINE_API, Self::CLUSTER_API];

@@ -15,6 +15,7 @@
 pub mod actor;
 pub mod audit_log;
 pub mod bulk;
+pub mod chart;
 #[allow(unused_macros, unused_imports, reason = "not every user of the harness runs checks")]
 pub mod checks;
 pub mod cluster;
@@ -31,6 +32,7 @@ pub mod metrics;
 pub mod node;
 pub mod nodevet;
 pub mod pki;
+pub mod pod;
 pub mod port;
 pub mod process;
 pub mod review;
@@ -38,10 +40,12 @@ pub mod scene;
 pub mod tls_client;
 pub mod tools;
 pub mod usage;
+mod volume;
 pub mod wait;
 pub mod webhook;
 
 pub use actor::{Actor, Answer, Manifest};
+pub use chart::Release;
 pub use cluster::Cluster;
 pub use crds::Crd;
 pub use credentials::Credential;

@@ -4,7 +4,6 @@ use std::{
     env,
     ffi::{OsStr, OsString},
     fs,
-    os::unix::fs::symlink,
     path::{Path, PathBuf},
     process::Command,
 };
@@ -19,6 +18,7 @@ use super::{
     pki::{Authority, random_hex},
     port::Port,
     process::Process,
+    volume::project,
     wait::eventually,
     webhook::Webhook,
 };
@@ -107,7 +107,6 @@ impl Builder<'_> {
         let folder = self.cluster.folder().join(format!("nodevet-{}", random_hex(6)?));
         fs::create_dir(&folder)?;
         mount_config(&folder, &self.config)?;
-        symlink("..data/config.yaml", folder.join("config.yaml"))?;
         let authority = Authority::new("test-webhook")?;
         let (certificate, key) = authority.serving(&["127.0.0.1"])?.write(&folder, "tls")?;
         let (webhook_port, metrics_port) = (Port::reserve()?, Port::reserve()?);
@@ -208,11 +207,6 @@ impl Nodevet {
     }
 }
 
-/// Updates the file as a kubelet updates a ConfigMap volume: a new folder, then one rename of the `..data` link.
 fn mount_config(folder: &Path, yaml: &str) -> Result<()> {
-    let version = format!("..{}", random_hex(8)?);
-    fs::create_dir(folder.join(&version))?;
-    fs::write(folder.join(&version).join("config.yaml"), yaml)?;
-    symlink(version, folder.join("..data_tmp"))?;
-    Ok(fs::rename(folder.join("..data_tmp"), folder.join("..data"))?)
+    project(folder, [("config.yaml", yaml.as_bytes())])
 }

@@ -1,0 +1,95 @@
+//! Releases with the chart's options turned on.
+
+use std::fs;
+
+use anyhow::{Result, ensure};
+use serde_json::json;
+
+use super::observe::finish;
+use crate::{
+    checks::checks,
+    harness::{
+        Cluster, Crd, Node, Release,
+        chart::{ACCOUNT, NAMESPACE, VALIDATING},
+        eventually, until,
+    },
+    scene::{add_host, ask_serving, machine_of},
+};
+
+#[tokio::test]
+async fn the_charts_options_work_under_its_rbac() -> Result<()> {
+    let monitoring = [Crd::SERVICE_MONITOR, Crd::PROMETHEUS_RULE];
+    let cluster = Cluster::builder().crds(Crd::MACHINES).crds(Crd::OPENSHIFT).crds(monitoring).start().await?;
+    add_host(&cluster, "w0", "10.0.0.1").await?;
+    checks!(&cluster; every_opt_in_object_and_the_cluster_operator, machines_through_a_kubeconfig_secret, failing_closed)
+}
+
+async fn every_opt_in_object_and_the_cluster_operator(cluster: &Cluster) -> Result<()> {
+    let on = json!({"enabled": true});
+    let values = json!({
+        "hostNetwork": true,
+        "networkPolicy": on,
+        "metrics": {"serviceMonitor": on, "prometheusRule": on, "dashboard": on},
+        "statusController": {"enabled": true, "releaseVersion": "4.20.1"},
+        "log": {"format": "json", "verbosity": 4},
+    });
+    let mut release = Release::install(cluster, &values).await?;
+    release.start().await?;
+    let kinds = "networkpolicy,servicemonitor,prometheusrule,poddisruptionbudget";
+    assert_eq!(cluster.kubectl(&["get", kinds, "-n", NAMESPACE, "-o", "name"]).await?.lines().count(), 4);
+    until("the ClusterOperator", async || {
+        let operator = cluster.admin().get("/apis/config.openshift.io/v1/clusteroperators/machine-approver").await?;
+        Ok(operator["status"]["versions"][0]["version"] == "4.20.1")
+    })
+    .await?;
+    cluster.admin().approved(&ask_serving(cluster, "w0", &["10.0.0.1"]).await?).await?;
+    let calls = cluster.calls_by(ACCOUNT).await?;
+    assert_eq!(calls.iter().filter(|call| call.resource == "clusteroperators/status" && call.code == 200).count(), 1);
+    finish(release).await
+}
+
+/// One API server plays both clusters, but only the kubeconfig's user may read its Machines.
+async fn machines_through_a_kubeconfig_secret(cluster: &Cluster) -> Result<()> {
+    let rules =
+        json!([{"apiGroups": ["cluster.x-k8s.io"], "resources": ["machines"], "verbs": ["get", "list", "watch"]}]);
+    cluster.grant("system:serviceaccount:clusters:reader", Some("clusters"), rules).await?;
+    let kubeconfig = fs::read_to_string(cluster.service_account_kubeconfig("clusters", "reader").await?)?;
+    let metadata = json!({"namespace": NAMESPACE, "name": "management"});
+    cluster.namespace(NAMESPACE).await?;
+    let secret =
+        json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {"value": kubeconfig}});
+    cluster.admin().put(&secret).await?;
+    let machine = machine_of("managed", "InternalIP=10.0.1.1").capi().namespace("clusters").label("cluster", "prod");
+    cluster.admin().put(&machine).await?;
+    cluster.admin().put(&Node::new("managed", "InternalIP=10.0.1.1")).await?;
+
+    let values = json!({
+        "replicas": 1,
+        "managementCluster": {"kubeconfigSecret": {"name": "management"}},
+        "machines": {"apiGroupVersions": ["cluster.x-k8s.io"], "namespace": "clusters", "selector": "cluster=prod"},
+        "leaderElection": {"name": "another-lease"},
+    });
+    let mut release = Release::install(cluster, &values).await?;
+    release.start().await?;
+    cluster.admin().approved(&ask_serving(cluster, "managed", &["10.0.1.1"]).await?).await?;
+    finish(release).await
+}
+
+/// The table in docs/operations.md, and its way out of a lock-out. No pod ever starts.
+async fn failing_closed(cluster: &Cluster) -> Result<()> {
+    let exempt = json!([{"name": "not-control-plane", "expression": "!object.metadata.name.startsWith('cp-')"}]);
+    let values = json!({"webhook": {"failurePolicy": "Fail", "extraMatchConditions": exempt}});
+    let release = Release::install(cluster, &values).await?;
+    assert!(release.notes.contains("kubectl delete validatingwebhookconfiguration nodevet"), "{}", release.notes);
+    release.until_probe("a lock-out", |answer| answer.message().contains("failed calling webhook")).await?;
+
+    let (admin, new) = (cluster.admin(), Node::new("new", "InternalIP=10.0.2.1"));
+    admin.heartbeat("w0").await?.ok()?;
+    admin.register(&Node::new("cp-0", "InternalIP=10.0.2.2")).await?.ok()?;
+    ensure!(!admin.set_addresses("w0", "InternalIP=10.0.0.1 Hostname=w0").await?.is_success());
+    ensure!(!admin.register(&new).await?.is_success());
+
+    admin.delete(VALIDATING).await?;
+    eventually("the node to register", async || admin.register(&new).await?.ok()).await?;
+    release.uninstall().await
+}
