@@ -4,9 +4,15 @@
 //! the approver, the drift audit and the command line act on them.
 
 pub mod api;
+pub mod approver;
+pub mod cli;
+pub mod config_file;
+pub mod input;
+pub mod inventory;
 pub mod leader;
 pub mod limits;
 pub mod openshift;
+pub mod policy;
 pub mod reload;
 pub mod telemetry;
 pub mod text;

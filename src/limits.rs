@@ -1,8 +1,12 @@
 //! Bounds on retries and on work that other people's requests cause.
 
-use std::{num::NonZeroU32, num::NonZeroUsize, time::Duration};
+use std::{hash::Hash, num::NonZeroU32, num::NonZeroUsize, time::Duration};
 
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
+use futures::{
+    FutureExt,
+    future::{BoxFuture, WeakShared},
+};
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use lru::LruCache;
 use parking_lot::Mutex;
@@ -62,7 +66,7 @@ impl Rate {
 }
 
 /// A map that forgets what was used longest ago, and allocates only as it fills.
-pub fn recent<Key: std::hash::Hash + Eq, Value>() -> LruCache<Key, Value> {
+pub fn recent<Key: Hash + Eq, Value>() -> LruCache<Key, Value> {
     let mut cache = LruCache::unbounded();
     cache.resize(NonZeroUsize::MIN.saturating_add(16_383));
     cache
@@ -84,6 +88,29 @@ impl Budget {
     /// Takes one from both buckets, if they have one.
     pub fn spend(&self, node: &str) -> bool {
         self.nodes.lock().get_or_insert_ref(node, || self.each.limiter()).check().is_ok() && self.all.check().is_ok()
+    }
+}
+
+/// Lets callers who want the same thing at the same time share one call.
+pub struct Coalescer<Key, Value>(Mutex<LruCache<Key, WeakShared<BoxFuture<'static, Value>>>>);
+
+impl<Key: Hash + Eq, Value> Default for Coalescer<Key, Value> {
+    fn default() -> Self {
+        Self(Mutex::new(recent()))
+    }
+}
+
+impl<Key: Hash + Eq, Value: Clone + Send + Sync> Coalescer<Key, Value> {
+    /// Joins the call that is under way for `key`, or else makes this one.
+    pub async fn run(&self, key: Key, call: impl Future<Output = Value> + Send + 'static) -> Value {
+        let shared = {
+            let mut calls = self.0.lock();
+            let under_way = calls.get(&key).and_then(WeakShared::upgrade).filter(|call| call.peek().is_none());
+            let shared = under_way.unwrap_or_else(|| call.boxed().shared());
+            shared.downgrade().map(|weak| calls.put(key, weak));
+            shared
+        };
+        shared.await
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! kube's watcher does not say when a broken watch works again, and a verdict must know whether its facts are current.
 
-use std::{pin::pin, time::Duration};
+use std::{collections::HashSet, pin::pin, time::Duration};
 
 use futures::{FutureExt, StreamExt, future::BoxFuture};
 use kube::{
@@ -35,14 +35,10 @@ const SELDOM: Duration = Duration::from_secs(300);
 
 /// What a follower is told.
 pub enum Update<T> {
-    /// A full list starts.
-    Begin,
     /// An object is new or has changed.
     Put(T),
-    /// An object is gone.
+    /// An object is gone, or can no longer be understood.
     Delete(Key),
-    /// The list is complete: whatever was not put since [`Update::Begin`] is gone.
-    Listed,
     /// How far the objects can be trusted has changed.
     Standing(Standing),
 }
@@ -79,8 +75,14 @@ impl Source {
     /// Lists, then watches, and starts over as often as it must.
     pub async fn follow<T: Object>(self, mut sink: impl FnMut(Update<T>) + Send) {
         let mut connection = self.connection.clone();
-        let mut follower =
-            Follower { source: self, sink: &mut sink, standing: None, was_read: false, definition: None };
+        let mut follower = Follower {
+            source: self,
+            sink: &mut sink,
+            known: HashSet::new(),
+            standing: None,
+            was_read: false,
+            definition: None,
+        };
         loop {
             tokio::select! {
                 () = follower.run() => {}
@@ -97,8 +99,7 @@ impl Source {
         let following: BoxFuture<'static, ()> = self
             .follow::<Bare>(move |update| match update {
                 Update::Standing(standing) => drop(sender.send_replace(standing)),
-                Update::Put(_) | Update::Delete(_) | Update::Listed => sender.send_modify(|_| {}),
-                Update::Begin => {}
+                Update::Put(_) | Update::Delete(_) => sender.send_modify(|_| {}),
             })
             .boxed();
         Signal { standing, _watch: AbortOnDropHandle::new(tokio::spawn(following)) }
@@ -108,6 +109,8 @@ impl Source {
 struct Follower<'a, T> {
     source: Source,
     sink: &'a mut (dyn FnMut(Update<T>) + Send),
+    /// To tell what was deleted while nobody watched.
+    known: HashSet<Key>,
     standing: Option<Standing>,
     was_read: bool,
     /// The CRD, watched from the first time that the API is found absent.
@@ -139,12 +142,12 @@ impl<T: Object> Follower<'_, T> {
 
     /// Returns when only a new list can help.
     async fn list_and_watch(&mut self, version: &str, backoff: &mut Backoff) -> ApiError {
-        (self.sink)(Update::Begin);
-        let mut position = match self.source.list(version, |object| (self.sink)(Update::Put(object))).await {
+        let (source, mut missing) = (self.source.clone(), self.known.clone());
+        let mut position = match source.list(version, |object| _ = missing.remove(&self.put(object))).await {
             Ok(position) => position,
             Err(error) => return error,
         };
-        (self.sink)(Update::Listed);
+        missing.into_iter().for_each(|key| self.delete(key));
         if !self.was_read {
             self.succeed(version);
         }
@@ -195,8 +198,10 @@ impl<T: Object> Follower<'_, T> {
             };
             position.clone_from(&object.meta().resource_version);
             let key = object.meta().key();
-            let kept = exists.then(|| self.source.understood(object)).flatten();
-            (self.sink)(kept.map_or(Update::Delete(key), Update::Put));
+            match exists.then(|| self.source.understood(object)).flatten() {
+                Some(object) => drop(self.put(object)),
+                None => self.delete(key),
+            }
         }
     }
 
@@ -256,7 +261,21 @@ impl<T: Object> Follower<'_, T> {
     }
 
     fn replace_all(&mut self, object: Option<T>) {
-        [Update::Begin].into_iter().chain(object.map(Update::Put)).chain([Update::Listed]).for_each(&mut self.sink);
+        let kept = object.map(|object| self.put(object));
+        self.known.clone().into_iter().filter(|key| Some(key) != kept.as_ref()).for_each(|key| self.delete(key));
+    }
+
+    fn put(&mut self, object: T) -> Key {
+        let key = object.meta().key();
+        self.known.insert(key.clone());
+        (self.sink)(Update::Put(object));
+        key
+    }
+
+    fn delete(&mut self, key: Key) {
+        if self.known.remove(&key) {
+            (self.sink)(Update::Delete(key));
+        }
     }
 
     fn succeed(&mut self, version: &str) {

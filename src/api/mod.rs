@@ -18,7 +18,7 @@ use crate::text;
 pub const PATIENCE: Duration = Duration::from_secs(15);
 
 /// A call that did not succeed.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum ApiError {
     /// The server answered with an error.
     #[error("{} (HTTP {code})", text::clip(&text::printable(message), 1000))]

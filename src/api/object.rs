@@ -1,10 +1,10 @@
 //! What all objects have in common, and a way to read one so that a failure affects no other.
 
-use std::{collections::BTreeMap, fmt};
+use std::fmt;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
-use serde_json::{Value, value::RawValue};
+use serde_json::value::RawValue;
 
 /// `metadata` without `managedFields`, which is often half of an object.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
@@ -22,13 +22,13 @@ pub struct Meta {
     pub creation_timestamp: Option<Timestamp>,
     /// Set while finalizers hold the object.
     pub deletion_timestamp: Option<Timestamp>,
-    /// The annotations.
-    pub annotations: Option<BTreeMap<String, String>>,
+    /// Left as JSON, since few are ever read.
+    pub annotations: Option<Box<RawValue>>,
     // An update that left these out would erase them.
-    labels: Option<BTreeMap<String, String>>,
+    labels: Option<Box<RawValue>>,
     generate_name: Option<String>,
-    finalizers: Option<Vec<String>>,
-    owner_references: Option<Value>,
+    finalizers: Option<Box<RawValue>>,
+    owner_references: Option<Box<RawValue>>,
 }
 
 /// Tells an object from the others of its kind.

@@ -1,0 +1,98 @@
+//! Reads from the API server what a verdict rests on, because the cache may be behind.
+
+use std::{sync::Arc, time::Duration};
+
+use futures::future::{try_join, try_join_all};
+
+use super::{
+    Inventory, Sources,
+    wire::{MachineObject, NodeObject},
+};
+use crate::{
+    api::ApiError,
+    limits::Coalescer,
+    policy::{Cluster, Machine, MachineId, Node, NodeName, Verdict},
+};
+
+/// Far below the webhook's timeout, which is far below the kubelet's.
+const PATIENCE: Duration = Duration::from_millis(1500);
+/// Of each kind, for one verdict.
+const MOST_READS: usize = 4;
+
+/// Records as they are stored now. `None` is an object that does not exist.
+#[derive(Default)]
+pub struct Fresh {
+    machines: Vec<(MachineId, Option<Machine>)>,
+    nodes: Vec<(NodeName, Option<Node>)>,
+}
+
+impl Fresh {
+    /// Returns what it replaced.
+    pub(super) fn swap_into(&self, cluster: &mut Cluster) -> Self {
+        let mut replaced = Self::default();
+        for (id, machine) in &self.machines {
+            replaced.machines.push((id.clone(), cluster.machine(id).cloned()));
+            cluster.set_machine(id.clone(), machine.clone());
+        }
+        for (name, node) in &self.nodes {
+            replaced.nodes.push((name.clone(), cluster.node(name.as_str()).cloned()));
+            cluster.set_node(name.clone(), node.clone());
+        }
+        replaced
+    }
+
+    /// Whether it holds this Machine.
+    pub fn covers(&self, id: &MachineId) -> bool {
+        self.machines.iter().any(|(read, _)| read == id)
+    }
+}
+
+/// Makes those reads.
+pub struct Live {
+    sources: Sources,
+    inventory: Arc<Inventory>,
+    machines: Coalescer<MachineId, Result<Option<Machine>, ApiError>>,
+    nodes: Coalescer<NodeName, Result<Option<Node>, ApiError>>,
+}
+
+impl Live {
+    /// Reads from the same sources that fill `inventory`.
+    pub fn new(sources: Sources, inventory: Arc<Inventory>) -> Self {
+        Self { sources, inventory, machines: Coalescer::default(), nodes: Coalescer::default() }
+    }
+
+    /// The verdict's Machines and the Nodes that it names, and the node's own Node if `with_own_node`.
+    pub async fn reread(&self, verdict: &Verdict, with_own_node: bool) -> Result<Fresh, ApiError> {
+        let (machines, others) = verdict.witnesses();
+        let nodes = with_own_node.then_some(&verdict.node).into_iter().chain(others);
+        let machines = try_join_all(machines.into_iter().take(MOST_READS).map(|id| self.machine(id)));
+        let nodes = try_join_all(nodes.take(MOST_READS).map(|name| self.node(name)));
+        let read = tokio::time::timeout(PATIENCE, try_join(machines, nodes)).await;
+        let (machines, nodes) = read.map_err(|_| ApiError::Timeout)??;
+        Ok(Fresh { machines, nodes })
+    }
+
+    async fn machine(&self, id: &MachineId) -> Result<(MachineId, Option<Machine>), ApiError> {
+        let version = self.inventory.health.borrow().version(id.api).cloned();
+        let (Some(source), Some(version)) = (self.sources.machines.get(&id.api), version) else {
+            return Err(ApiError::Transport(format!("{} has not been listed yet", id.api.group())));
+        };
+        let (source, wanted) = (source.clone().selecting(Some(&id.namespace), None), id.clone());
+        let reads = self.inventory.metrics.live_reads.clone();
+        let read = async move {
+            reads.inc();
+            Ok(source.get::<MachineObject>(&version, &wanted.name).await?.map(|object| object.record(wanted.api)))
+        };
+        Ok((id.clone(), self.machines.run(id.clone(), read).await?))
+    }
+
+    async fn node(&self, name: &NodeName) -> Result<(NodeName, Option<Node>), ApiError> {
+        let (source, wanted) = (self.sources.nodes.clone(), name.clone());
+        let reads = self.inventory.metrics.live_reads.clone();
+        let read = async move {
+            reads.inc();
+            Ok(source.get::<NodeObject>("v1", wanted.as_str()).await?.and_then(|object| object.record()))
+        };
+        Ok((name.clone(), self.nodes.run(name.clone(), read).await?))
+    }
+}

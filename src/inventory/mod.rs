@@ -1,0 +1,128 @@
+//! The cluster as nodevet knows it: filled by watches, read by the gates.
+
+mod changes;
+mod health;
+mod live;
+mod sources;
+pub mod wire;
+
+use std::sync::Arc;
+
+pub use changes::{Changes, Dependents, Subscription};
+pub use health::Health;
+pub use live::{Fresh, Live};
+use parking_lot::{Mutex, RwLock};
+pub use sources::{MachineScope, SourceError, Sources, read};
+use tokio::sync::watch;
+
+use crate::{
+    policy::{Cluster, Config, Fact, Machine, MachineApi, MachineId, Node, NodeName, Topic, View},
+    telemetry::Metrics,
+};
+
+/// The cluster's records and the config, with word of their changes.
+pub struct Inventory {
+    cluster: RwLock<Cluster>,
+    config: RwLock<Arc<Config>>,
+    health: watch::Sender<Health>,
+    subscriptions: Mutex<Vec<Subscription>>,
+    metrics: Arc<Metrics>,
+}
+
+impl Inventory {
+    /// An empty inventory that has not synced.
+    pub fn new(config: Config, metrics: Arc<Metrics>) -> Self {
+        let (cluster, health, subscriptions) = Default::default();
+        Self { cluster, config: RwLock::new(Arc::new(config)), health, subscriptions, metrics }
+    }
+
+    /// Asks the policy.
+    pub fn read<T>(&self, question: impl FnOnce(&View<'_>) -> T) -> T {
+        let config = self.config();
+        question(&View::new(&self.cluster.read(), &config))
+    }
+
+    /// Asks the policy, with `fresh` in place of the cached records.
+    ///
+    /// They are not kept: only a watch knows which of two versions of an object is the newer.
+    pub fn read_with<T>(&self, fresh: &Fresh, question: impl FnOnce(&View<'_>) -> T) -> T {
+        let (config, mut cluster) = (self.config(), self.cluster.write());
+        let cached = fresh.swap_into(&mut cluster);
+        let answer = question(&View::new(&cluster, &config));
+        cached.swap_into(&mut cluster);
+        answer
+    }
+
+    /// The settings in force.
+    pub fn config(&self) -> Arc<Config> {
+        self.config.read().clone()
+    }
+
+    /// Replaces the settings, and has everything judged again.
+    pub fn set_config(&self, config: Config) {
+        *self.config.write() = Arc::new(config);
+        self.announce(|changes| changes.add_everything());
+    }
+
+    /// How far the records can be trusted, now and as that changes.
+    pub fn health(&self) -> watch::Receiver<Health> {
+        self.health.subscribe()
+    }
+
+    /// Starts collecting changes. The first batch says that everything has changed.
+    pub fn subscribe(&self) -> Subscription {
+        let subscription = Subscription::default();
+        self.subscriptions.lock().push(subscription.clone());
+        subscription
+    }
+
+    /// The names of all Nodes.
+    pub fn node_names(&self) -> Vec<NodeName> {
+        self.cluster.read().nodes().map(|node| node.name.clone()).collect()
+    }
+
+    /// Brings the gauges up to date for a scrape.
+    pub fn measure(&self) {
+        let (cluster, metrics) = (self.cluster.read(), &self.metrics);
+        let (nodes, machines) = (cluster.nodes().len(), MachineApi::ALL.map(|api| cluster.machines(api).count()));
+        let health = self.health.borrow();
+        let apis =
+            MachineApi::ALL.into_iter().zip(machines).map(|(api, count)| (api.group(), count, health.knows(api)));
+        for (source, count, is_synced) in apis.chain([("nodes", nodes, health.knows_nodes())]) {
+            metrics.inventory_objects.get_or_create(&[("source", source)]).set(count as i64);
+            metrics.inventory_synced.get_or_create(&[("source", source)]).set(is_synced.into());
+        }
+        metrics.mapi_max_pending.set(100 + nodes.max(machines.iter().sum()) as i64);
+    }
+
+    fn set_node(&self, name: NodeName, node: Option<Node>) {
+        // Nearly every update is a heartbeat, which should not even make a reader wait.
+        if self.cluster.read().node(name.as_str()) != node.as_ref() {
+            let topics = self.cluster.write().set_node(name.clone(), node);
+            self.changed(&topics, Some(&name));
+        }
+    }
+
+    fn set_machine(&self, id: MachineId, machine: Option<Machine>) {
+        let topics = self.cluster.write().set_machine(id, machine);
+        self.changed(&topics, None);
+    }
+
+    fn set_facts(&self, origin: String, facts: Vec<Fact>) {
+        if self.cluster.write().set_facts(origin, facts) {
+            self.metrics.inventory_updates.inc();
+            self.announce(|changes| changes.add_everything());
+        }
+    }
+
+    fn changed(&self, topics: &[Topic], node: Option<&NodeName>) {
+        if !topics.is_empty() {
+            self.metrics.inventory_updates.inc();
+            self.announce(|changes| changes.add(topics, node));
+        }
+    }
+
+    fn announce(&self, change: impl Fn(&mut Changes)) {
+        self.subscriptions.lock().iter().for_each(|subscription| subscription.post(&change));
+    }
+}

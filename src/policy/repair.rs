@@ -1,0 +1,101 @@
+//! Makes a clean list out of a bad one, by dropping and moving entries and never by adding one.
+
+use std::collections::HashSet;
+
+use super::{Cause, Entry, Gate, MAX_ADDRESSES, Node, Verdict, View, Violation, Write};
+
+/// Which of a write's two lists.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Side {
+    /// The one that the write carries.
+    Incoming,
+    /// The one that the Node has.
+    Stored,
+}
+
+/// What to store instead.
+#[derive(Debug, PartialEq)]
+pub struct Repair {
+    /// What is wrong with the incoming list.
+    pub verdict: Verdict,
+    /// The list to take entries from.
+    pub side: Side,
+    /// Their positions in it, in their new order.
+    pub keep: Vec<usize>,
+}
+
+impl Repair {
+    /// Picks the repaired list out of the write's two, in whatever form the caller has them.
+    pub fn apply<'l, T>(&self, stored: &'l [T], incoming: &'l [T]) -> Vec<&'l T> {
+        let list = if self.side == Side::Stored { stored } else { incoming };
+        self.keep.iter().filter_map(|position| list.get(*position)).collect()
+    }
+}
+
+impl View<'_> {
+    /// `None` if the list is good, or nothing better can be made of it.
+    pub fn repair(&self, write: Write<'_>) -> Option<Repair> {
+        let incoming = &write.incoming.addresses;
+        let verdict = self.judge_list(&self.claimant(Gate::Webhook, write.identity()), write.incoming, incoming);
+        if verdict.violations.iter().all(|violation| self.config.only_warns(violation.reason())) {
+            return None;
+        }
+        let with_an_ip = |list: &[Entry]| {
+            let has_ip = |keep: &Vec<usize>| keep.iter().any(|position| list[*position].ip().is_some());
+            self.mend(write, list, |_| true).ok().filter(has_ip)
+        };
+        let (side, keep) = match (with_an_ip(incoming), write.stored) {
+            (Some(keep), _) => (Side::Incoming, keep),
+            (None, Some(Node { addresses: stored, .. })) => {
+                (Side::Stored, with_an_ip(stored).unwrap_or_else(|| (0..stored.len()).collect()))
+            }
+            (None, None) => {
+                let names = self.mend(write, incoming, |entry| entry.ip().is_none());
+                (Side::Incoming, names.unwrap_or_else(|as_good_as_it_gets| as_good_as_it_gets))
+            }
+        };
+        let repair = Repair { verdict, side, keep };
+        let repaired = repair.apply(write.stored.map_or(&[], |stored| &stored.addresses), incoming);
+        (!repaired.into_iter().eq(incoming)).then_some(repair)
+    }
+
+    /// Drops and moves the wanted entries until they are clean. An error holds what was left when nothing helped.
+    fn mend(&self, write: Write<'_>, list: &[Entry], is_wanted: fn(&Entry) -> bool) -> Result<Vec<usize>, Vec<usize>> {
+        if list.len() > MAX_ADDRESSES {
+            return Err(Vec::new());
+        }
+        let mut keep: Vec<usize> = (0..list.len()).filter(|position| is_wanted(&list[*position])).collect();
+        // Dropping can change which Machine a new Node matches, so judge again. A few rounds settle any real list.
+        for _ in 0..8 {
+            let addresses = keep.iter().map(|position| list[*position].clone()).collect();
+            let node = Node { addresses, ..write.incoming.clone() };
+            let claimant = self.claimant(Gate::Webhook, write.stored.unwrap_or(&node));
+            let mut violations = self.judge_list(&claimant, &node, &node.addresses).violations;
+            violations.retain(|violation| !self.config.only_warns(violation.reason()));
+            if violations.is_empty() {
+                return Ok(keep);
+            }
+            let before = keep.clone();
+            violations.iter().for_each(|violation| promote(list, &mut keep, violation));
+            if keep == before {
+                let misplaced = |violation: &&Violation| violation.reason() == super::Reason::NotPrimary;
+                let bad: HashSet<_> = violations.iter().filter(|it| !misplaced(it)).flat_map(|it| &it.entry).collect();
+                keep.retain(|position| !bad.contains(&list[*position]));
+            }
+            if keep == before {
+                break;
+            }
+        }
+        Err(keep)
+    }
+}
+
+/// Moves the better IP, if the list has it, in front of the misplaced one.
+fn promote(list: &[Entry], keep: &mut [usize], violation: &Violation) {
+    let (Cause::NotPrimary { better, .. } | Cause::VipFirst { better: Some(better) }) = violation.cause else { return };
+    let first = keep.iter().position(|position| Some(&list[*position]) == violation.entry.as_ref());
+    let due = keep.iter().position(|position| list[*position].internal_ip() == Some(better));
+    if let Some(span) = first.zip(due).and_then(|(first, due)| keep.get_mut(first..=due)) {
+        span.rotate_right(1);
+    }
+}

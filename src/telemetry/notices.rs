@@ -1,0 +1,123 @@
+//! Tells the operator about a bad address or CSR, once and at a bounded rate: a log line, and an Event.
+
+use std::{
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    sync::Arc,
+    time::Duration,
+};
+
+use lru::LruCache;
+use parking_lot::Mutex;
+use tokio::sync::mpsc;
+use tracing::warn;
+
+use super::{Metrics, events};
+use crate::{
+    api::Connection,
+    limits::{Budget, Rate, recent},
+    policy::{NodeName, Reason},
+    text,
+};
+
+/// The API server's own limit for an Event's note.
+const LONGEST_MESSAGE: usize = 1024;
+
+/// Who posts. Each has its own budget, so that one flood silences no other.
+#[derive(Clone, Copy)]
+pub enum Channel {
+    /// Denials, repairs and warnings.
+    Webhook,
+    /// CSRs that wait.
+    Approver,
+    /// Stored Nodes that break the policy.
+    Drift,
+}
+
+/// The object that an Event is attached to.
+#[derive(Clone, Hash)]
+pub enum Subject {
+    /// A Node, which may not exist yet.
+    Node {
+        /// Empty if it has none yet.
+        uid: String,
+    },
+    /// A CSR.
+    Csr {
+        /// Its name.
+        name: String,
+        /// Its uid.
+        uid: String,
+    },
+}
+
+/// Something to tell.
+#[derive(Clone, Hash)]
+pub struct Notice {
+    /// The node in question.
+    pub node: NodeName,
+    /// Where the Event goes. `None` only logs.
+    pub subject: Option<Subject>,
+    /// The Event's reason.
+    pub reason: Reason,
+    /// Printable text.
+    pub message: String,
+    /// Notices that are equal, this number included, are told once, even across replicas and restarts.
+    pub occasion: u64,
+}
+
+impl Notice {
+    pub(super) fn fingerprint(&self) -> u64 {
+        BuildHasherDefault::<DefaultHasher>::default().hash_one(self)
+    }
+}
+
+/// Takes notices without ever waiting.
+pub struct Notices {
+    budgets: [Budget; 3],
+    told: Mutex<LruCache<u64, ()>>,
+    outbox: mpsc::Sender<Notice>,
+    metrics: Arc<Metrics>,
+}
+
+impl Notices {
+    /// Starts the task that writes the Events.
+    pub fn start(connection: Connection, metrics: Arc<Metrics>) -> Self {
+        let (outbox, queue) = mpsc::channel(1024);
+        tokio::spawn(events::write(queue, connection, metrics.clone()));
+        let budget = |each: u32, all: u32| {
+            let each = Rate { burst: each, refill: Duration::from_secs(30) };
+            Budget::new(each, Rate { burst: all, refill: Duration::from_millis(500) })
+        };
+        Self {
+            budgets: [budget(10, 100), budget(40, 200), budget(10, 200)],
+            told: Mutex::new(recent()),
+            outbox,
+            metrics,
+        }
+    }
+
+    /// Returns false if it was over the budget, and is worth posting again later.
+    pub fn post(&self, channel: Channel, mut notice: Notice) -> bool {
+        notice.message = text::clip(&notice.message, LONGEST_MESSAGE);
+        {
+            let (fingerprint, mut told) = (notice.fingerprint(), self.told.lock());
+            if told.get(&fingerprint).is_some() {
+                return true;
+            }
+            if self.outbox.capacity() == 0 || !self.budgets[channel as usize].spend(notice.node.as_str()) {
+                self.metrics.events_dropped.inc();
+                return false;
+            }
+            told.put(fingerprint, ());
+        }
+        let about = match &notice.subject {
+            Some(Subject::Csr { name, .. }) => format!("CSR {} waits: ", text::excerpt(name)),
+            _ => String::new(),
+        };
+        warn!(node = %notice.node, reason = %notice.reason, "{about}{}", notice.message);
+        if notice.subject.is_some() && self.outbox.try_send(notice).is_err() {
+            self.metrics.events_dropped.inc();
+        }
+        true
+    }
+}
