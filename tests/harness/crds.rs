@@ -79,6 +79,7 @@ impl Crd {
                 "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}},
             })
         });
+        let is_namespaced = self.kind == "Machine" || matches!(self.group, "cert-manager.io" | "monitoring.coreos.com");
         Ok(json!({
             "apiVersion": "apiextensions.k8s.io/v1",
             "kind": "CustomResourceDefinition",
@@ -86,7 +87,7 @@ impl Crd {
             "spec": {
                 "group": self.group,
                 "names": {"kind": self.kind, "plural": self.plural()},
-                "scope": if self.kind == "Machine" { "Namespaced" } else { "Cluster" },
+                "scope": if is_namespaced { "Namespaced" } else { "Cluster" },
                 "versions": versions.collect::<Vec<_>>(),
             },
         }))
