@@ -1,1 +1,5 @@
-fn main() {}
+//! The `nodevet` binary.
+
+fn main() -> std::process::ExitCode {
+    nodevet::cli::run()
+}

@@ -3,6 +3,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     net::IpAddr,
+    sync::Arc,
 };
 
 use ipnet::IpNet;
@@ -25,7 +26,7 @@ pub enum Fact {
     /// The network plugin is OpenShift SDN.
     OpenShiftSdn,
     /// The CAs of kubelets' serving certificates, in PEM.
-    KubeletCa(String),
+    KubeletCa(Arc<str>),
 }
 
 /// All facts together.
@@ -39,7 +40,7 @@ pub struct Facts {
     /// Whether HostSubnets may add egress IPs to a renewal.
     pub is_openshift_sdn: bool,
     /// Without it, nothing is renewed.
-    pub kubelet_ca: Option<String>,
+    pub kubelet_ca: Option<Arc<str>>,
 }
 
 impl FromIterator<Fact> for Facts {

@@ -36,7 +36,7 @@ pub use index::Topic;
 pub use machine::{Machine, MachineApi, MachineId};
 pub use matching::{Matched, Step};
 pub use name::{DnsName, NodeName};
-pub use networks::Networks;
+pub use networks::{Networks, is_usable};
 pub use node::Node;
 pub use repair::{Repair, Side};
 pub use serving::Served;

@@ -77,6 +77,6 @@ pub(super) fn special_use(ip: IpAddr) -> Option<&'static str> {
 }
 
 /// Whether another host could reach a host there.
-pub(super) fn is_usable(ip: IpAddr) -> bool {
+pub fn is_usable(ip: IpAddr) -> bool {
     !is_link_local(ip) && special_use(ip).is_none()
 }

@@ -26,9 +26,10 @@ const RESPITE: Duration = Duration::from_secs(300);
 pub(super) async fn write(mut queue: mpsc::Receiver<Notice>, connection: Connection, metrics: Arc<Metrics>) {
     let mut refused_at: Option<Instant> = None;
     'notices: while let Some(notice) = queue.recv().await {
-        let Some(event) = event(&notice).filter(|_| refused_at.is_none_or(|at| at.elapsed() > RESPITE)) else {
+        if refused_at.is_some_and(|at| at.elapsed() < RESPITE) {
             continue;
-        };
+        }
+        let event = event(&notice);
         let mut backoff = Backoff::default();
         for _ in 0..ATTEMPTS {
             let api = Api::<Event>::namespaced(connection.client(), NAMESPACE);
@@ -51,9 +52,9 @@ pub(super) async fn write(mut queue: mpsc::Receiver<Notice>, connection: Connect
     }
 }
 
-fn event(notice: &Notice) -> Option<Event> {
+fn event(notice: &Notice) -> Event {
     let node = notice.node.as_str();
-    let (api_version, kind, name, uid) = match notice.subject.as_ref()? {
+    let (api_version, kind, name, uid) = match &notice.subject {
         // The kubelet uses the name as the uid, so `kubectl describe node` looks for that too.
         Subject::Node { uid } => ("v1", "Node", node, if uid.is_empty() { node } else { uid }),
         Subject::Csr { name, uid } => {
@@ -61,7 +62,7 @@ fn event(notice: &Notice) -> Option<Event> {
         }
     };
     let now = Some(Time(Timestamp::now()));
-    Some(Event {
+    Event {
         // A CSR's name can be any text, so it is no part of the Event's.
         metadata: ObjectMeta { name: Some(format!("nodevet.{:016x}", notice.fingerprint())), ..ObjectMeta::default() },
         involved_object: ObjectReference {
@@ -80,5 +81,5 @@ fn event(notice: &Notice) -> Option<Event> {
         first_timestamp: now.clone(),
         last_timestamp: now,
         ..Event::default()
-    })
+    }
 }

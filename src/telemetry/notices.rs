@@ -55,8 +55,10 @@ pub enum Subject {
 pub struct Notice {
     /// The node in question.
     pub node: NodeName,
-    /// Where the Event goes. `None` only logs.
-    pub subject: Option<Subject>,
+    /// Where the Event goes.
+    pub subject: Subject,
+    /// Only logs, and writes no Event.
+    pub is_quiet: bool,
     /// The Event's reason.
     pub reason: Reason,
     /// Printable text.
@@ -66,7 +68,8 @@ pub struct Notice {
 }
 
 impl Notice {
-    pub(super) fn fingerprint(&self) -> u64 {
+    /// Equal for equal notices.
+    pub fn fingerprint(&self) -> u64 {
         BuildHasherDefault::<DefaultHasher>::default().hash_one(self)
     }
 }
@@ -111,11 +114,11 @@ impl Notices {
             told.put(fingerprint, ());
         }
         let about = match &notice.subject {
-            Some(Subject::Csr { name, .. }) => format!("CSR {} waits: ", text::excerpt(name)),
-            _ => String::new(),
+            Subject::Csr { name, .. } => format!("CSR {} waits: ", text::excerpt(name)),
+            Subject::Node { .. } => String::new(),
         };
         warn!(node = %notice.node, reason = %notice.reason, "{about}{}", notice.message);
-        if notice.subject.is_some() && self.outbox.try_send(notice).is_err() {
+        if !notice.is_quiet && self.outbox.try_send(notice).is_err() {
             self.metrics.events_dropped.inc();
         }
         true

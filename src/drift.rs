@@ -1,0 +1,122 @@
+//! The drift audit: reports stored Nodes that break the policy, as they and their Machines change.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+    time::Duration,
+};
+
+use tokio::sync::watch;
+
+use crate::{
+    inventory::{Dependents, Health, Inventory},
+    policy::{NodeName, Reason, Verdict},
+    telemetry::{Channel, Metrics, Notice, Notices, Subject},
+};
+
+/// How long an Event that was over the budget waits for another try.
+const RETRY: Duration = Duration::from_secs(30);
+
+/// Keeps `nodevet_node_violations` on every replica, and writes Events on the leader.
+pub struct Drift {
+    inventory: Arc<Inventory>,
+    notices: Arc<Notices>,
+    metrics: Arc<Metrics>,
+    dependents: Dependents<NodeName>,
+    /// Nodes that are wrong, or have been.
+    records: HashMap<NodeName, Record>,
+    untold: HashMap<NodeName, Notice>,
+}
+
+#[derive(Default)]
+struct Record {
+    reasons: BTreeSet<Reason>,
+    /// The Node's uid and its findings, as last told.
+    problem: Option<(String, String)>,
+    /// How often it was put right. A relapse is worth a new Event.
+    recoveries: u64,
+}
+
+impl Drift {
+    /// An audit that has seen nothing yet.
+    pub fn new(inventory: Arc<Inventory>, notices: Arc<Notices>, metrics: Arc<Metrics>) -> Self {
+        let (dependents, records, untold) = Default::default();
+        Self { inventory, notices, metrics, dependents, records, untold }
+    }
+
+    /// Follows the inventory for ever.
+    pub async fn run(mut self, mut is_leader: watch::Receiver<bool>) {
+        let (subscription, mut health) = (self.inventory.subscribe(), self.inventory.health());
+        let mut retry = tokio::time::interval(RETRY);
+        retry.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+        loop {
+            tokio::select! {
+                changes = subscription.next() => {
+                    let mut due = self.dependents.affected(&changes);
+                    due.extend(if changes.everything { self.inventory.node_names() } else { Vec::from_iter(changes.nodes) });
+                    for name in due {
+                        drop(health.wait_for(Health::is_current).await);
+                        self.check(&name);
+                        self.tell(&name, *is_leader.borrow());
+                    }
+                    continue;
+                }
+                Ok(()) = is_leader.changed() => {}
+                _ = retry.tick(), if !self.untold.is_empty() => {}
+            }
+            Vec::from_iter(self.untold.keys().cloned()).iter().for_each(|name| self.tell(name, *is_leader.borrow()));
+        }
+    }
+
+    fn check(&mut self, name: &NodeName) {
+        let audited = self.inventory.read(|view| {
+            let node = view.node(name.as_str())?;
+            Some((node.uid.to_string(), view.audit(node), view.take_topics()))
+        });
+        match audited {
+            Some((uid, verdict, topics)) => {
+                self.dependents.set(name, topics);
+                self.update(name, Some((uid, verdict)).filter(|(_, verdict)| !verdict.is_clean()));
+            }
+            None => {
+                self.dependents.set(name, Vec::new());
+                self.update(name, None);
+                self.records.remove(name);
+            }
+        }
+    }
+
+    fn update(&mut self, name: &NodeName, wrong: Option<(String, Verdict)>) {
+        if wrong.is_none() && !self.records.contains_key(name) {
+            return;
+        }
+        let record = self.records.entry(name.clone()).or_default();
+        let reasons = wrong.iter().flat_map(|(_, verdict)| &verdict.violations).map(|it| it.reason()).collect();
+        let series = |reason: &Reason| [("node", name.to_string()), ("reason", reason.to_string())];
+        record.reasons.difference(&reasons).for_each(|gone| _ = self.metrics.node_violations.remove(&series(gone)));
+        reasons.iter().for_each(|reason| _ = self.metrics.node_violations.get_or_create(&series(reason)).set(1));
+        record.reasons = reasons;
+
+        let Some((reason, (uid, verdict))) = wrong.and_then(|wrong| Some((wrong.1.reason()?, wrong))) else {
+            record.recoveries += u64::from(record.problem.take().is_some());
+            self.untold.remove(name);
+            return;
+        };
+        // Not the whole message: a Machine that gets its nodeRef makes the problem no newer.
+        let problem = Some((uid.clone(), verdict.findings().take(16).map(|finding| finding.problem()).collect()));
+        if record.problem != problem {
+            record.problem = problem;
+            let (subject, message) = (Subject::Node { uid }, format!("stored: {verdict}"));
+            self.untold.insert(
+                name.clone(),
+                Notice { node: name.clone(), subject, is_quiet: false, reason, message, occasion: record.recoveries },
+            );
+        }
+    }
+
+    fn tell(&mut self, name: &NodeName, is_leader: bool) {
+        if is_leader && self.untold.get(name).is_some_and(|notice| self.notices.post(Channel::Drift, notice.clone())) {
+            self.untold.remove(name);
+        }
+    }
+}
