@@ -7,6 +7,7 @@ use std::{
 };
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use serde_saphyr::UserMessageFormatter;
 
 /// Text that could not be read.
 #[derive(Debug, thiserror::Error)]
@@ -19,21 +20,43 @@ pub enum InputError {
     Io(#[from] io::Error),
 }
 
-/// Refuses a file that is too large without reading it.
+/// A file's whole text.
 pub fn read_file(path: &Path, limit: u64) -> Result<String, InputError> {
+    Ok(io::read_to_string(open(path, limit)?)?)
+}
+
+/// A file as a stream of UTF-8. Refuses one that is too large without reading it.
+pub fn open(path: &Path, limit: u64) -> Result<impl Read + use<>, InputError> {
     let file = File::open(path)?;
     if file.metadata()?.len() > limit {
         return Err(InputError::TooLarge(limit));
     }
-    read(file, limit)
+    Ok(decode(file, limit))
 }
 
-/// UTF-8, or UTF-16 with a byte order mark, as PowerShell's `>` writes it.
-pub fn read(source: impl Read, limit: u64) -> Result<String, InputError> {
-    let (mut source, mut text) = (source.take(limit + 1), String::new());
-    let read = DecodeReaderBytesBuilder::new().strip_bom(true).build(&mut source).read_to_string(&mut text);
-    if source.limit() == 0 {
-        return Err(InputError::TooLarge(limit));
+/// Takes UTF-8, or UTF-16 with a byte order mark, as PowerShell's `>` writes it.
+pub fn decode<R: Read>(source: R, limit: u64) -> impl Read + use<R> {
+    let source = Limited { source: source.take(limit + 1), limit };
+    DecodeReaderBytesBuilder::new().strip_bom(true).utf8_passthru(true).build(source)
+}
+
+/// A YAML error's cause and line, in words for whoever wrote the file.
+pub fn yaml_problem(error: &serde_saphyr::Error) -> String {
+    error.render_with_formatter(&UserMessageFormatter)
+}
+
+/// Fails at the limit, where `Take` would pretend that the text ends.
+struct Limited<R> {
+    source: io::Take<R>,
+    limit: u64,
+}
+
+impl<R: Read> Read for Limited<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.source.read(buffer)?;
+        match self.source.limit() {
+            0 => Err(io::Error::other(InputError::TooLarge(self.limit))),
+            _ => Ok(length),
+        }
     }
-    Ok(read.map(|_| text)?)
 }

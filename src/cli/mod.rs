@@ -1,5 +1,6 @@
 //! The command line: the server with no subcommand, and commands that only read.
 
+pub mod inspect;
 pub mod scope;
 mod serve;
 

@@ -1,0 +1,78 @@
+//! Prints reports, warnings and errors. Colour is stripped unless it goes to a terminal.
+
+use std::{
+    fmt::Display,
+    io::{self, BufWriter, ErrorKind, Write},
+};
+
+use anstyle::{AnsiColor, Style};
+use serde::Serialize;
+use tracing::Level;
+use tracing_subscriber::{Layer, filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
+
+pub const HEADING: Style = Style::new().bold();
+pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+pub trait Report: Serialize {
+    fn is_clean(&self) -> bool;
+
+    fn write_text(&self, out: &mut dyn Write) -> io::Result<()>;
+
+    /// A reader that has seen enough, such as `head`, is no failure.
+    fn print(&self, format: Format) -> io::Result<()> {
+        let mut out = BufWriter::new(anstream::stdout().lock());
+        let written = match format {
+            Format::Text => self.write_text(&mut out),
+            Format::Json => serde_json::to_writer_pretty(&mut out, self).map_err(Into::into).and(writeln!(out)),
+        };
+        match written.and_then(|()| out.flush()) {
+            Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+            other => other,
+        }
+    }
+}
+
+/// Columns as wide as their widest cell, then one that takes the rest of the line.
+pub struct Columns<const N: usize>([usize; N]);
+
+impl<const N: usize> Columns<N> {
+    pub fn fitting(rows: impl IntoIterator<Item = [impl AsRef<str>; N]>) -> Self {
+        let mut widths = [0; N];
+        for row in rows {
+            widths.iter_mut().zip(row).for_each(|(width, cell)| *width = cell.as_ref().chars().count().max(*width));
+        }
+        Self(widths)
+    }
+
+    pub fn row(&self, cells: [impl AsRef<str>; N], rest: impl Display) -> String {
+        let padded = cells.iter().zip(self.0).map(|(cell, width)| format!("{:width$}  ", cell.as_ref()));
+        padded.chain([rest.to_string()]).collect()
+    }
+}
+
+pub fn paint(style: Style, text: impl Display) -> String {
+    format!("{style}{text}{style:#}")
+}
+
+/// `1 Node`, `2 Nodes`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// Sends nodevet's own warnings to standard error.
+pub fn show_warnings() {
+    let layer = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false).without_time();
+    let own = Targets::new().with_target(env!("CARGO_CRATE_NAME"), Level::WARN);
+    _ = tracing_subscriber::registry().with(layer.log_internal_errors(false).with_filter(own)).try_init();
+}
+
+pub fn show_error(error: &impl Display) {
+    _ = writeln!(anstream::stderr(), "{} {error}", paint(BAD, "error:"));
+}
