@@ -42,6 +42,8 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    #[command(flatten)]
+    Inspect(Box<inspect::Command>),
     /// Print a script that completes nodevet's arguments
     #[command(after_help = "Example:\n  source <(nodevet completions bash)")]
     Completions { shell: clap_complete::Shell },
@@ -63,6 +65,7 @@ pub fn run() -> ExitCode {
         None => runtime
             .block_on(serve(arguments.serve))
             .map_or_else(|error| fail(&text::causes(&*error)), |()| ExitCode::SUCCESS),
+        Some(Command::Inspect(command)) => runtime.block_on(inspect::run(*command)),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "nodevet", &mut script);

@@ -106,10 +106,7 @@ pub async fn run(command: Command) -> ExitCode {
         Command::Audit(options) => audit(options).await,
         Command::Explain(options) => explain(options).await,
     };
-    is_clean.map(|is_clean| ExitCode::from(u8::from(!is_clean))).unwrap_or_else(|error| {
-        terminal::show_error(&error);
-        ExitCode::from(2)
-    })
+    is_clean.map(|is_clean| ExitCode::from(u8::from(!is_clean))).unwrap_or_else(|error| super::fail(&error.to_string()))
 }
 
 async fn audit(options: Options) -> Result<bool, Error> {

@@ -1,4 +1,4 @@
-//! Prints reports, warnings and errors. Colour is stripped unless it goes to a terminal.
+//! Prints reports and warnings. Colour is stripped unless it goes to a terminal.
 
 use std::{
     fmt::Display,
@@ -71,8 +71,4 @@ pub fn show_warnings() {
     let layer = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false).without_time();
     let own = Targets::new().with_target(env!("CARGO_CRATE_NAME"), Level::WARN);
     _ = tracing_subscriber::registry().with(layer.log_internal_errors(false).with_filter(own)).try_init();
-}
-
-pub fn show_error(error: &impl Display) {
-    _ = writeln!(anstream::stderr(), "{} {error}", paint(BAD, "error:"));
 }

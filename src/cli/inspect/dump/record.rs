@@ -65,7 +65,7 @@ impl Kind {
         let all = [Self::Node, Self::Csr].into_iter().chain(MachineApi::ALL.map(Self::Machine)).chain(facts);
         all.filter(move |kind| {
             let (own_group, own_name) = kind.group_and_name();
-            group.is_none_or(|group| group == own_group) && name.is_none_or(|name| name == own_name)
+            group.is_none_or(|group| group == own_group) && name.is_none_or(|name| name.eq_ignore_ascii_case(own_name))
         })
     }
 
