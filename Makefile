@@ -1,0 +1,19 @@
+# The first run of each target gets etcd and Kubernetes from conda-forge into .tools, unless KUBEBUILDER_ASSETS is set.
+CARGO ?= cargo
+
+.PHONY: demo test bench e2e
+
+# KEEP=1 leaves the cluster up and prints its kubeconfig.
+demo:
+	@$(CARGO) test --locked --test demo -- $(if $(KEEP),--keep)
+
+test:
+	$(CARGO) test --locked --no-fail-fast
+	$(CARGO) test --locked --test demo
+
+# SECTIONS="backlog memory" runs only those.
+bench:
+	$(CARGO) bench --locked --bench scale -- $(SECTIONS)
+
+e2e:
+	$(CARGO) test --locked --test e2e
