@@ -70,11 +70,8 @@ impl Approvals {
             "status": {"conditions": conditions},
         });
         let params = PostParams { field_manager: Some("nodevet".into()), ..PostParams::default() };
-        // A CSR's name can hold nearly any character.
-        let name =
-            percent_encoding::utf8_percent_encode(&csr.meta.name, percent_encoding::NON_ALPHANUMERIC).to_string();
         let request = Request::new(csr_source(&self.connection).path("v1"))
-            .replace_subresource("approval", &name, &params, body.to_string().into())
+            .replace_subresource("approval", &csr.meta.name, &params, body.to_string().into())
             .map_err(kube::Error::BuildRequest)?;
         within(self.connection.client().request::<IgnoredAny>(request)).await.map(drop)
     }
