@@ -5,6 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use serde::Deserialize;
 use tracing::{info, warn};
 
 use crate::{
@@ -34,23 +35,30 @@ pub enum Problem {
     /// The key, the cause and the line.
     #[error("{0}")]
     Invalid(String),
+    /// Nothing says which of them counts.
+    #[error("it holds several YAML documents: keep one, or remove the `---` between them")]
+    SeveralDocuments,
 }
 
 /// Reads a config's text. An empty one means the defaults.
 pub fn parse(yaml: &str) -> Result<Config, Problem> {
-    let mut key = String::new();
+    let invalid = |error: serde_saphyr::Error| {
+        let line = format!("{}{}", failing_key(yaml), input::yaml_problem(&error));
+        Problem::Invalid(text::clip(&text::printable(&line), 1000))
+    };
     let options = serde_saphyr::options! { with_snippet: false };
-    let parsed = serde_saphyr::with_deserializer_from_str_with_options(yaml, options, |document| {
-        serde_path_to_error::deserialize::<_, Option<Config>>(document).map_err(|error| {
-            if error.path().iter().next().is_some() {
-                key = format!("{}: ", error.path());
-            }
-            error.into_inner()
-        })
+    // This passes over empty documents, such as the one after a last `---`.
+    let mut documents: Vec<Config> = serde_saphyr::from_str_multiple_with_options(yaml, options).map_err(invalid)?;
+    if documents.len() > 1 { Err(Problem::SeveralDocuments) } else { Ok(documents.pop().unwrap_or_default()) }
+}
+
+/// The path of the key that cannot be read, as a prefix for the message. The parser itself tells only the line.
+fn failing_key(yaml: &str) -> String {
+    let mut track = serde_path_to_error::Track::new();
+    _ = serde_saphyr::with_deserializer_from_str(yaml, |document| {
+        Config::deserialize(serde_path_to_error::Deserializer::new(document, &mut track))
     });
-    let invalid =
-        |error: serde_saphyr::Error| Problem::Invalid(text::clip(&text::printable(&format!("{key}{error}")), 1000));
-    parsed.map(Option::unwrap_or_default).map_err(invalid)
+    Some(track.path()).filter(|path| path.iter().len() > 0).map(|path| format!("{path}: ")).unwrap_or_default()
 }
 
 /// Reads a file that must exist.

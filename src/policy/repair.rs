@@ -95,7 +95,7 @@ fn promote(list: &[Entry], keep: &mut [usize], violation: &Violation) {
     let (Cause::NotPrimary { better, .. } | Cause::VipFirst { better: Some(better) }) = violation.cause else { return };
     let first = keep.iter().position(|position| Some(&list[*position]) == violation.entry.as_ref());
     let due = keep.iter().position(|position| list[*position].internal_ip() == Some(better));
-    if let Some(span) = first.zip(due).and_then(|(first, due)| keep.get_mut(first..=due)) {
-        span.rotate_right(1);
+    if let Some((first, due)) = first.zip(due).filter(|(first, due)| first < due) {
+        keep[first..=due].rotate_right(1);
     }
 }

@@ -1,10 +1,13 @@
 //! The settings, as `docs/configuration.md` describes them. A value that exists is valid.
 
-use std::{fmt, time::Duration};
+mod values;
+
+use std::time::Duration;
 
 use glob::Pattern;
-use jiff::SignedDuration;
-use serde::{Deserialize, Deserializer, de::Error};
+use serde::Deserialize;
+pub use values::parse_duration;
+use values::{admit, or_default, requesters, window};
 
 use super::{Address, DnsName, Networks, NodeName, Reason, name};
 
@@ -13,27 +16,37 @@ use super::{Address, DnsName, Networks, NodeName, Reason, name};
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Config {
     /// What the webhook does about a violation.
+    #[serde(deserialize_with = "or_default")]
     pub mode: Mode,
     /// Reasons that the webhook only warns about.
+    #[serde(deserialize_with = "or_default")]
     pub warn_only: Vec<Reason>,
     /// Whether CSRs are approved.
+    #[serde(deserialize_with = "or_default")]
     pub approver: ApproverMode,
     /// The cluster's networks.
+    #[serde(deserialize_with = "or_default")]
     pub networks: NetworkRules,
     /// Suffixes that a node may put after its short name.
+    #[serde(deserialize_with = "or_default")]
     pub domains: Vec<DnsName>,
     /// What nodes own beyond their Machines.
+    #[serde(deserialize_with = "or_default")]
     pub extra_addresses: Vec<Grant>,
     /// How a node with no Machine is treated.
+    #[serde(deserialize_with = "or_default")]
     pub nodes_without_machine: NodesWithoutMachine,
     /// Names that no node may have.
+    #[serde(deserialize_with = "or_default")]
     pub reserved_names: Vec<Glob>,
     /// Users whose writes the webhook lets through.
+    #[serde(deserialize_with = "or_default")]
     pub exempt_users: Vec<String>,
     /// Nodes whose writes the webhook lets through.
+    #[serde(deserialize_with = "or_default")]
     pub exempt_nodes: Vec<Glob>,
     /// A host's first certificate. Go ignores the case of keys, and HyperShift relies on it.
-    #[serde(alias = "nodeclientcert", alias = "NodeClientCert")]
+    #[serde(alias = "nodeclientcert", alias = "NodeClientCert", deserialize_with = "or_default")]
     pub node_client_cert: NodeClientCert,
 }
 
@@ -70,12 +83,16 @@ pub enum ApproverMode {
 #[serde(default, deny_unknown_fields)]
 pub struct NetworkRules {
     /// Where the first InternalIP belongs.
+    #[serde(deserialize_with = "or_default")]
     pub primary: Networks,
     /// If not empty, where every IP must be.
+    #[serde(deserialize_with = "or_default")]
     pub allowed: Networks,
     /// Where no IP may be.
+    #[serde(deserialize_with = "or_default")]
     pub excluded: Networks,
     /// Adds to the discovered Service network.
+    #[serde(deserialize_with = "or_default")]
     pub service: Networks,
 }
 
@@ -84,12 +101,12 @@ pub struct NetworkRules {
 #[serde(deny_unknown_fields)]
 pub struct Grant {
     nodes: Glob,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_default")]
     networks: Networks,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_default")]
     names: Vec<DnsName>,
     /// Whether several hosts may have the address.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_default")]
     pub shared: bool,
 }
 
@@ -98,8 +115,10 @@ pub struct Grant {
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct NodesWithoutMachine {
     /// Whether the webhook lets such a node in.
+    #[serde(deserialize_with = "admit")]
     pub admit: bool,
     /// Where its stored IPs are approved.
+    #[serde(deserialize_with = "or_default")]
     pub approve_in: Networks,
 }
 
@@ -108,12 +127,13 @@ pub struct NodesWithoutMachine {
 #[serde(default, deny_unknown_fields)]
 pub struct NodeClientCert {
     /// Leaves client CSRs alone.
-    #[serde(alias = "Disabled")]
+    #[serde(alias = "Disabled", deserialize_with = "or_default")]
     pub disabled: bool,
     /// How long after its Machine a host may ask.
-    #[serde(deserialize_with = "duration")]
+    #[serde(deserialize_with = "window")]
     pub window: Duration,
     /// Users and groups that may ask.
+    #[serde(deserialize_with = "requesters")]
     pub requesters: Vec<String>,
 }
 
@@ -171,55 +191,5 @@ impl NodeClientCert {
 impl Glob {
     pub(super) fn matches(&self, name: &str) -> bool {
         self.0.matches(name)
-    }
-}
-
-/// Reads a duration as Go writes it, such as `137s` or `1m30s`.
-pub fn parse_duration(text: &str) -> Result<Duration, &'static str> {
-    let text = if text == "0" { "0s" } else { text };
-    let duration = text.parse::<SignedDuration>().ok().and_then(|duration| duration.try_into().ok());
-    duration.ok_or("is not a duration such as 90s, 15m or 1h30m")
-}
-
-/// Reads a string and checks it in one step, so that an error points at the string's own line.
-fn checked<'de, D: Deserializer<'de>, T, E: fmt::Display>(
-    deserializer: D,
-    check: impl FnOnce(&str) -> Result<T, E>,
-) -> Result<T, D::Error> {
-    let text = String::deserialize(deserializer)?;
-    check(&text).map_err(|problem| D::Error::custom(format!("`{}` {problem}", crate::text::excerpt(&text))))
-}
-
-fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
-    checked(deserializer, parse_duration)
-}
-
-impl<'de> Deserialize<'de> for Glob {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        checked(deserializer, |text| match text.strip_suffix('.').unwrap_or(text).to_ascii_lowercase() {
-            name if name.is_empty() => Err("is empty".to_owned()),
-            name => Pattern::new(&name).map(Self).map_err(|error| format!("is not a pattern: {}", error.msg)),
-        })
-    }
-}
-
-impl<'de> Deserialize<'de> for DnsName {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        checked(deserializer, |text| match text.contains('*') {
-            true => Err("is a pattern, but a plain name is needed".to_owned()),
-            // People write a suffix with its dot.
-            false => text.strip_prefix('.').unwrap_or(text).parse().map_err(|flaw: super::Flaw| flaw.to_string()),
-        })
-    }
-}
-
-impl<'de> Deserialize<'de> for Networks {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        #[derive(Deserialize)]
-        struct Network(#[serde(deserialize_with = "network")] ipnet::IpNet);
-        fn network<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ipnet::IpNet, D::Error> {
-            checked(deserializer, |text| Networks::read(text).ok_or("is not a CIDR or an IP address"))
-        }
-        Ok(Vec::<Network>::deserialize(deserializer)?.into_iter().map(|network| network.0).collect())
     }
 }
