@@ -73,7 +73,8 @@ impl<'a> View<'a> {
         let tolerated: Vec<_> = verdict.violations.extract_if(.., |violation| is_old(violation)).collect();
 
         // An address that was merely tolerated must not become the one that is dialled.
-        let is_tolerated = |moved: &Violation| tolerated.iter().any(|violation| violation.entry == moved.entry);
+        let serious = || tolerated.iter().filter(|violation| !self.config.warn_only.contains(&violation.reason()));
+        let is_tolerated = |moved: &Violation| serious().any(|violation| violation.entry == moved.entry);
         let moved = self.misplaced(&claimant, incoming, &incoming.addresses);
         verdict.violations.extend(moved.into_iter().filter(|moved| is_tolerated(moved) && !is_old(moved)));
         Admission { verdict, tolerated }

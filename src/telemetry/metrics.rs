@@ -87,7 +87,7 @@ impl Default for Metrics {
         let admission_duration = histogram("nodevet_admission_duration_seconds", "Time to answer a review", 0.0001);
         let approval_duration = histogram("nodevet_csr_approval_duration_seconds", "Time to approve a CSR", 0.001);
         let all = &mut registry;
-        Self {
+        let metrics = Self {
             admission_duration,
             approval_duration,
             decisions: add(all, "nodevet_decisions", "Decisions by gate, outcome and reason"),
@@ -109,7 +109,12 @@ impl Default for Metrics {
             mapi_current_pending: add(all, "mapi_current_pending_csr", "Pending node CSRs of the last hour"),
             mapi_max_pending: add(all, "mapi_max_pending_csr", "100 more than the larger of Machines and Nodes"),
             registry,
+        };
+        // Prometheus sees no increase in a series that is born at 1.
+        for gate in ["validate", "mutate", "serving", "client"] {
+            drop(metrics.decisions.get_or_create(&[("gate", gate), ("outcome", "error"), ("reason", "none")]));
         }
+        metrics
     }
 }
 

@@ -20,7 +20,8 @@ fn reads_the_same_however_it_was_saved() {
     let clean = audit(CONFIG);
     assert!(clean.stdout.contains("172.17.5.21 is in the excluded network"), "{clean:?}");
     let json = r#"{"mode": "repair", "networks": {"excluded": ["172.17.0.0/16"]}}"#;
-    for text in [CONFIG.replace('\n', "\r\n"), format!("\u{feff}{CONFIG}"), format!("---\n{CONFIG}---\n"), json.into()] {
+    for text in [CONFIG.replace('\n', "\r\n"), format!("\u{feff}{CONFIG}"), format!("---\n{CONFIG}---\n"), json.into()]
+    {
         assert_eq!(audit(&text), clean, "{text}");
     }
     assert_eq!(audit(utf16(CONFIG)), clean);
@@ -29,7 +30,8 @@ fn reads_the_same_however_it_was_saved() {
 #[test]
 fn nothing_and_keys_with_no_value_mean_the_defaults() {
     let emptied = "networks:\n  primary:\n  # - 10.0.0.0/24\ndomains:\nnodesWithoutMachine:\nnodeClientCert:\n";
-    let null = "nodeClientCert: {disabled: null, window: null, requesters: null}\nnodesWithoutMachine: {admit: ~}\nmode:\n";
+    let null =
+        "nodeClientCert: {disabled: null, window: null, requesters: null}\nnodesWithoutMachine: {admit: ~}\nmode:\n";
     for text in ["", "\n", "# nothing\n", "---\n", "{}", "null", emptied, null] {
         assert_eq!(parse(text).map_err(|error| error.to_string()), Ok(Config::default()), "{text}");
     }

@@ -99,5 +99,8 @@ fn the_newer_of_two_copies_counts() {
                "status": {"addresses": [{"type": "InternalIP", "address": ip}]}})
     };
     let folder = Folder::new().with("old", yaml(&copy("9", "127.0.0.1"))).with("new", yaml(&copy("10", "10.0.0.1")));
-    assert_eq!(["old", "old -f new", "new -f old"].map(|files| folder.run(&format!("audit -f {files}")).code), [1, 0, 0]);
+    assert_eq!(
+        ["old", "old -f new", "new -f old"].map(|files| folder.run(&format!("audit -f {files}")).code),
+        [1, 0, 0]
+    );
 }

@@ -55,7 +55,10 @@ fn the_config_that_explain_suggests_allows_it() {
     let dump = INCIDENTS
         .replace("{type: Hostname, address: worker-2}", "{type: InternalDNS, address: worker-2.example.org}")
         .replace("address: 192.168.7.2}", "address: 172.16.0.22}")
-        .replace("{type: Hostname, address: worker-5}", "{type: ExternalIP, address: 'fd00::5'}\n    - {type: ExternalIP, address: 203.0.113.5}")
+        .replace(
+            "{type: Hostname, address: worker-5}",
+            "{type: ExternalIP, address: 'fd00::5'}\n    - {type: ExternalIP, address: 203.0.113.5}",
+        )
         .replace("09:12:00Z", "12:00:30Z");
     let cases = [
         ("node/worker-2", "domains: [example.org]"),

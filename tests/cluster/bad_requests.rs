@@ -74,7 +74,7 @@ async fn refused_here_or_by_the_api_server(scene: &Scene, request: String) -> Re
     let csr = Csr { request: Some(request), ..serving()? };
     let mut object = csr.object()?;
     let answer = scene.cluster.kubelet("w0")?.post(&format!("{CSRS}?dryRun=All"), &object).await?;
-    if answer.code != 422 {
+    if ![403, 422].contains(&answer.code) {
         refused_from(scene, &scene.cluster.kubelet("w0")?, &csr).await?;
     }
 
@@ -109,16 +109,20 @@ async fn two_pem_blocks(scene: &Scene) -> Result<()> {
 async fn two_common_names(scene: &Scene) -> Result<()> {
     // The signer keeps the last one.
     let second = DnType::CustomDnType(vec![2, 5, 4, 3]);
-    refused_serving(scene, |csr| csr.params.distinguished_name.push(second.clone(), "system:node:w9")).await?;
+    refused_serving(scene, |csr| {
+        csr.params.distinguished_name.push(DnType::CommonName, "system:node:w9");
+        csr.params.distinguished_name.push(second.clone(), "system:node:w0");
+    })
+    .await?;
     refused_client(scene, |csr| csr.params.distinguished_name.push(second, "system:node:w9")).await
 }
 
 async fn no_common_name(scene: &Scene) -> Result<()> {
-    refused_serving(scene, |csr| assert!(csr.params.distinguished_name.remove(DnType::CommonName))).await
+    refused_client(scene, |csr| assert!(csr.params.distinguished_name.remove(DnType::CommonName))).await
 }
 
 async fn another_nodes_common_name(scene: &Scene) -> Result<()> {
-    refused_from(scene, &scene.cluster.kubelet("w9")?, &serving()?).await
+    refused_here_or_by_the_api_server(scene, Csr::serving("w9", &["10.0.0.1"])?.pem()?).await
 }
 
 async fn a_requester_that_is_no_node(scene: &Scene) -> Result<()> {

@@ -14,7 +14,8 @@ fn text() -> impl Strategy<Value = String> {
     prop_oneof![
         "[a-cA-C0-1_*-]{1,3}(\\.[a-cA-C0-1]{0,3}){0,3}\\.{0,2}",
         "(None|NULL|<nil>|[0-9]{1,3}(\\.[0-9]{1,3}){3})\\.?",
-        (any::<IpAddr>(), "(/26|%eth0| Host\\.Example\\.|,10\\.0\\.0\\.1)?").prop_map(|(ip, rest)| format!("{ip}{rest}")),
+        (any::<IpAddr>(), "(/26|%eth0| Host\\.Example\\.|,10\\.0\\.0\\.1)?")
+            .prop_map(|(ip, rest)| format!("{ip}{rest}")),
     ]
 }
 

@@ -16,9 +16,8 @@ fn is_anothers(world: &World, verdict: &Verdict, address: &Address) -> bool {
     let counts = |machine: &&Machine| {
         // Of two mirrors only one speaks for the host, so both must list it.
         let mut copies = world.machines.iter().filter(|copy| copy.id.name == machine.id.name);
-        let is_former_self = |copy: &Machine| {
-            copy.node.as_ref() == Some(&verdict.node) && address.name() == Some(verdict.node.as_str())
-        };
+        let is_former_self =
+            |copy: &Machine| copy.node.as_ref() == Some(&verdict.node) && address.name() == Some(verdict.node.as_str());
         copies.all(|copy| lists(copy, address) && !is_former_self(copy))
     };
     !own.iter().any(|machine| lists(machine, address)) && others.iter().any(counts)

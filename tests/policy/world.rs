@@ -92,8 +92,11 @@ pub fn node() -> impl Strategy<Value = Node> {
 
 pub fn machine() -> impl Strategy<Value = Machine> {
     let api = || select(&MachineApi::ALL[..]);
-    let id = (select(&["m0", "m1", "m2", "m3", "w0"][..]), api())
-        .prop_map(|(name, api)| MachineId { name: name.into(), namespace: api.group().into(), api });
+    let id = (select(&["m0", "m1", "m2", "m3", "w0"][..]), api()).prop_map(|(name, api)| MachineId {
+        name: name.into(),
+        namespace: api.group().into(),
+        api,
+    });
     let is_deleting = proptest::bool::weighted(0.1);
     (id, provider_id(), option::of(node_name()), vec(listed(), 0..5), option::of(api()), is_deleting).prop_map(
         |(id, provider_id, node, listed, authority, is_deleting)| Machine {

@@ -1,7 +1,7 @@
 //! A Machine of either API, in any version.
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::{
     api::{Key, Meta, Object},
@@ -27,14 +27,9 @@ struct Spec {
 struct Status {
     /// Untyped, so that one bad entry spoils no other.
     addresses: Value,
-    node_ref: Option<NodeRef>,
+    node_ref: Option<Map<String, Value>>,
     #[serde(rename = "authoritativeAPI")]
     authoritative_api: Option<String>,
-}
-
-#[derive(Clone, Deserialize)]
-struct NodeRef {
-    name: Option<String>,
 }
 
 impl MachineObject {
@@ -49,7 +44,8 @@ impl MachineObject {
         let entries = status.and_then(|status| status.addresses.as_array()).into_iter().flatten();
         let entries =
             entries.filter_map(|entry| Some((entry["type"].as_str()?.parse().ok()?, entry["address"].as_str()?)));
-        let node = status.and_then(|status| status.node_ref.as_ref()?.name.as_deref()).filter(|name| !name.is_empty());
+        let node =
+            status.and_then(|status| status.node_ref.as_ref()?.get("name")?.as_str()).filter(|name| !name.is_empty());
         Machine {
             id: Self::id(api, &self.metadata.key()),
             provider_id: self.spec.as_ref().and_then(|spec| spec.provider_id.clone()).filter(|id| !id.is_empty()),
