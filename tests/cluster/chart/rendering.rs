@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::{
     checks::checks,
     harness::{
-        Cluster, Nodevet, Release,
+        Cluster, Node, Nodevet, Release,
         chart::{CHART, NAMESPACE, helm},
         until,
     },
