@@ -56,7 +56,11 @@ webhook:
   # When nodevet cannot answer, Ignore stores the write unchecked and Fail refuses it.
   # With Fail no node can register while nodevet is down: read docs/operations.md first.
   failurePolicy: Ignore
-  # The kubelet gives up on a status write after 10 s, and in repair mode a write passes two webhooks.
+  # A kubelet sends its addresses and its conditions in one write, so in enforce mode a denial holds back both, and a
+  # node can stay NotReady. This adds a mutating webhook that stores such a write with the addresses that the Node had.
+  # Turn it on wherever kubelets, and not a cloud controller, write the addresses. Other modes have no need of it.
+  keepConditions: false
+  # The kubelet gives up on a status write after 10 s, and a write may pass two webhooks.
   timeoutSeconds: 3
   # Not the usual 9443, which is often taken on a host's network.
   port: 9743

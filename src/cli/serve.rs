@@ -98,7 +98,7 @@ struct ElectionFlags {
 #[derive(Args)]
 #[command(next_help_heading = "Webhook (off with no certificate)")]
 struct WebhookFlags {
-    /// For /validate and /mutate
+    /// For the API server's admission reviews
     #[arg(long, value_name = "ADDRESS", default_value = ":9443", value_parser = bind_address)]
     webhook_bind_address: String,
     /// The certificate chain in PEM, reloaded when it changes

@@ -89,6 +89,12 @@ pub enum ServerError {
 pub async fn run(options: Options, workload: Connection, sources: Sources) -> Result<(), ServerError> {
     // First all that can fail, so that a bad start says one thing.
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let http = match &options.metrics_address {
+        Some(address) => Some(bind("--metrics-bind-address", address).await?),
+        None => None,
+    };
+    let (config_file, config) = options.config.as_deref().map(ConfigFile::open).transpose()?.unzip();
+    let config = config.unwrap_or_default();
     let metrics = Arc::new(Metrics::default());
     let certificate = options.certificate.as_ref().map(|_| Certificate::new(metrics.clone()));
     let https = match options.certificate.zip(certificate.clone()) {
@@ -99,12 +105,6 @@ pub async fn run(options: Options, workload: Connection, sources: Sources) -> Re
         )),
         None => None,
     };
-    let http = match &options.metrics_address {
-        Some(address) => Some(bind("--metrics-bind-address", address).await?),
-        None => None,
-    };
-    let (config_file, config) = options.config.as_deref().map(ConfigFile::open).transpose()?.unzip();
-    let config = config.unwrap_or_default();
     info!(version = env!("CARGO_PKG_VERSION"), mode = %config.mode, approver = %config.approver, webhook = https.is_some(), "starting");
 
     let (leaving, closing) = (CancellationToken::new(), CancellationToken::new());

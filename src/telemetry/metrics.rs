@@ -57,6 +57,8 @@ pub struct Metrics {
     pub inventory_updates: Counter,
     /// Reads made to confirm a verdict.
     pub live_reads: Counter,
+    /// Denied writes that also had a change of conditions or volumes.
+    pub status_held_back: Counter,
     /// 1 on the leader.
     pub leader: Gauge,
     /// 0 after a bad edit.
@@ -102,6 +104,7 @@ impl Default for Metrics {
             inventory_synced: add(all, "nodevet_inventory_synced", "0 while a source cannot be read"),
             inventory_updates: add(all, "nodevet_inventory_updates", "Records that really changed"),
             live_reads: add(all, "nodevet_live_reads", "Reads from the API server to confirm a verdict"),
+            status_held_back: add(all, "nodevet_status_held_back", "Denied writes with new conditions or volumes"),
             leader: add(all, "nodevet_leader", "1 on the leader"),
             config_valid: add(all, "nodevet_config_valid", "0 while the config file cannot be used"),
             refused_requests: add(all, "nodevet_refused_requests", "Requests refused before any decision"),
@@ -111,7 +114,7 @@ impl Default for Metrics {
             registry,
         };
         // Prometheus sees no increase in a series that is born at 1.
-        for gate in ["validate", "mutate", "serving", "client"] {
+        for gate in ["validate", "mutate", "keep", "serving", "client"] {
             drop(metrics.decisions.get_or_create(&[("gate", gate), ("outcome", "error"), ("reason", "none")]));
         }
         metrics

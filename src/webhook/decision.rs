@@ -2,7 +2,7 @@
 
 use super::{reply::Reply, review::Request};
 use crate::{
-    inventory::wire::NodeObject,
+    inventory::wire::{NodeAddress, NodeObject},
     policy::{Config, Verdict, View, Violation, Voucher, Write, config::Mode},
     telemetry::metrics::Outcome,
 };
@@ -19,6 +19,12 @@ impl Decision {
         Self { reply: Reply::allow(), outcome: Outcome::Allowed, verdict: None }
     }
 
+    fn store_instead(addresses: &[&NodeAddress], verdict: Verdict) -> Self {
+        let warnings = verdict.findings().map(|it| format!("repaired: {} ({})", it.problem(), it.violation.reason()));
+        let reply = Reply::store_instead(addresses).warning(warnings);
+        Self { reply, outcome: Outcome::Repaired, verdict: Some(verdict) }
+    }
+
     /// Its verdict, if it denies or changes the write.
     pub fn interference(&self) -> Option<&Verdict> {
         self.verdict.as_ref().filter(|_| matches!(self.outcome, Outcome::Denied | Outcome::Repaired))
@@ -26,7 +32,7 @@ impl Decision {
 }
 
 /// Under `repair` too: what reaches this point unrepaired has got past the mutating webhook.
-pub fn validate(view: &View<'_>, write: Write<'_>) -> Decision {
+pub fn validate(view: &View<'_>, write: Write<'_>, request: &Request) -> Decision {
     if !write.changes_addresses() || view.exempts(write) {
         return Decision::allow();
     }
@@ -37,7 +43,7 @@ pub fn validate(view: &View<'_>, write: Write<'_>) -> Decision {
         mild.map(|it| it.to_string()).chain(unchecked.map(|(entry, voucher)| format!("{entry} is {voucher}")));
     let warnings: Vec<_> = warnings.collect();
     let (reply, outcome) = match keep_serious(&mut verdict, view.config) {
-        true => (Reply::deny(&verdict.to_string()), Outcome::Denied),
+        true => (Reply::deny(&denial(&verdict, request)), Outcome::Denied),
         false if warnings.is_empty() => (Reply::allow(), Outcome::Allowed),
         false => (Reply::allow(), Outcome::Warned),
     };
@@ -50,10 +56,27 @@ pub fn mutate(view: &View<'_>, write: Write<'_>, request: &Request) -> Decision 
     keep_serious(&mut repair.verdict, view.config);
     let [stored, incoming] =
         [&request.old_object, &request.object].map(|it| it.as_ref().map_or(&[][..], NodeObject::addresses));
-    let warnings =
-        repair.verdict.findings().map(|it| format!("repaired: {} ({})", it.problem(), it.violation.reason()));
-    let reply = Reply::store_instead(&repair.apply(stored, incoming)).warning(warnings);
-    Decision { reply, outcome: Outcome::Repaired, verdict: Some(repair.verdict) }
+    let addresses = repair.apply(stored, incoming);
+    Decision::store_instead(&addresses, repair.verdict)
+}
+
+/// Where [`validate`] would deny a write that has news, refuses only its addresses.
+pub fn keep(view: &View<'_>, write: Write<'_>, request: &Request) -> Decision {
+    let stored = request.news().and(request.old_object.as_ref());
+    match stored.map(|stored| (stored, validate(view, write, request))) {
+        Some((stored, Decision { outcome: Outcome::Denied, verdict: Some(verdict), .. })) => {
+            Decision::store_instead(&Vec::from_iter(stored.addresses()), verdict)
+        }
+        _ => Decision::allow(),
+    }
+}
+
+/// Also says what else is lost, because a kubelet sends its whole status in one write.
+pub fn denial(verdict: &Verdict, request: &Request) -> String {
+    match request.news() {
+        Some(news) => format!("{verdict}; this also holds back the node's {news}"),
+        None => verdict.to_string(),
+    }
 }
 
 /// If any violation is more than a warning, drops those that are not, and returns true.

@@ -8,7 +8,7 @@ use tokio::sync::watch;
 use super::{
     Refusal, Route,
     body::Bodies,
-    decision::{Decision, mutate, validate},
+    decision::{Decision, denial, keep, mutate, validate},
     reply::Reply,
     review::Request,
 };
@@ -49,11 +49,12 @@ impl Webhook {
         let write = Write { user: request.user(), stored: stored.as_ref(), incoming: &incoming };
         let decision = match route {
             _ if !self.health.borrow().has_synced() => Err(Refusal::NotSynced),
-            Route::Validate => self.confirmed(write, |view| validate(view, write)).await,
+            Route::Validate => self.confirmed(write, |view| validate(view, write, request)).await,
+            Route::Keep => self.confirmed(write, |view| keep(view, write, request)).await,
             Route::Mutate => self.confirmed(write, |view| mutate(view, write, request)).await,
         };
         if !request.is_dry_run() {
-            self.report(route, write, decision.as_ref().ok());
+            self.report(route, write, request, decision.as_ref().ok());
         }
         match decision {
             // A heartbeat never depends on an answer that nodevet cannot give.
@@ -106,15 +107,18 @@ impl Webhook {
         }
     }
 
-    fn report(&self, route: Route, write: Write<'_>, decision: Option<&Decision>) {
+    fn report(&self, route: Route, write: Write<'_>, request: &Request, decision: Option<&Decision>) {
         let outcome = decision.map_or(Outcome::Error, |decision| decision.outcome);
         let verdict = decision.and_then(|decision| decision.verdict.as_ref());
         self.metrics.decided(route.into(), outcome, verdict.and_then(Verdict::reason).map(Into::into));
         let Some((verdict, reason)) = verdict.zip(verdict.and_then(Verdict::reason)) else { return };
-        let verb = match outcome {
-            Outcome::Denied => "denied",
-            Outcome::Repaired => "repaired",
-            _ => "admitted",
+        if outcome == Outcome::Denied && request.news().is_some() {
+            self.metrics.status_held_back.inc();
+        }
+        let message = match outcome {
+            Outcome::Denied => format!("denied: {}", denial(verdict, request)),
+            Outcome::Repaired => format!("repaired: {verdict}"),
+            _ => format!("admitted: {verdict}"),
         };
         let notice = Notice {
             node: verdict.node.clone(),
@@ -122,7 +126,7 @@ impl Webhook {
             subject: Subject::Node { uid: write.stored.map(|node| node.uid.to_string()).unwrap_or_default() },
             is_quiet: false,
             reason,
-            message: format!("{verb}: {verdict}"),
+            message,
             occasion: Timestamp::now().as_second().unsigned_abs() / RETELL_SECONDS,
         };
         self.notices.post(Channel::Webhook, notice);

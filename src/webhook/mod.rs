@@ -19,12 +19,13 @@ pub use gate::Webhook;
 
 use crate::{api::ApiError, text};
 
-/// Which of the two webhooks was called.
+/// Which webhook was called.
 #[derive(Clone, Copy, Eq, PartialEq, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
 enum Route {
     Validate,
     Mutate,
+    Keep,
 }
 
 /// Why a request gets no verdict. The API server's `failurePolicy` then decides.
@@ -57,12 +58,13 @@ impl IntoResponse for Refusal {
     }
 }
 
-/// `POST /validate` and `POST /mutate`.
+/// `POST` on `/validate`, `/mutate` and `/keep`.
 pub fn router(webhook: Webhook) -> Router {
     let route = |route: Route| post(move |State(webhook), request| answer(webhook, route, request));
     Router::new()
         .route("/validate", route(Route::Validate))
         .route("/mutate", route(Route::Mutate))
+        .route("/keep", route(Route::Keep))
         .with_state(Arc::new(webhook))
 }
 

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::Refusal;
-use crate::{inventory::wire::NodeObject, policy::Node};
+use crate::{inventory::wire::NodeObject, policy::Node, text};
 
 const API_VERSION: &str = "admission.k8s.io/v1";
 const KIND: &str = "AdmissionReview";
@@ -87,6 +87,12 @@ impl Request {
         let incoming = self.object.as_ref().filter(|_| self.is_node_write())?.record()?;
         let stored = self.old_object.as_ref().filter(|_| self.operation == "UPDATE");
         Some((stored.and_then(NodeObject::record), incoming))
+    }
+
+    /// What a denial would cost besides the addresses, as printable text. `None` if nothing of note.
+    pub fn news(&self) -> Option<String> {
+        let news = self.object.as_ref()?.news_since(self.old_object.as_ref()?);
+        (!news.is_empty()).then(|| text::excerpt(&text::list(news)))
     }
 
     pub fn user(&self) -> &str {

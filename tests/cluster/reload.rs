@@ -45,7 +45,7 @@ async fn a_grant_approves_the_waiting_csr(scene: &Scene) -> Result<()> {
 async fn stored_nodes_are_judged_again(scene: &Scene) -> Result<()> {
     scene.host("stored", "10.0.1.1").await?;
     let labels = [("node", "stored"), ("reason", "ExcludedNetwork")];
-    exclude(scene, "10.0.1.1").await?;
+    scene.nodevet.set_config("networks: {excluded: [10.0.1.1]}")?;
     scene.nodevet.metric_becomes("nodevet_node_violations", &labels, 1.0).await?;
     scene.nodevet.set_config("")?;
     scene.nodevet.metric_becomes("nodevet_node_violations", &labels, 0.0).await

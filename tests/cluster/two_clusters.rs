@@ -75,8 +75,8 @@ async fn hypershifts_arguments_and_rights_are_enough(clusters: &Clusters) -> Res
     assert!(!workload.admin().is_approved(&foreign).await?);
 
     workload.admin().get(&format!("{LEASES}/{LEASE_NAME}")).await?;
-    assert!(!management.calls_by(account).await?.iter().any(|call| call.is_write() || call.resource == "nodes"));
-    cma_rbac::no_retry_storm(management, account).await?;
+    let calls = management.calls_by(account).await?;
+    assert!(!calls.iter().any(|call| call.is_write() || call.resource == "nodes" || call.code == 403), "{calls:?}");
     cma_rbac::no_retry_storm(workload, cma_rbac::USER).await
 }
 

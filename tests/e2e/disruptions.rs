@@ -22,7 +22,7 @@ pub async fn kubelet_restarts(scene: &mut Scene) -> Result<()> {
 
 pub async fn nodevet_is_down_and_fails_open(scene: &mut Scene) -> Result<()> {
     scene.begin("nodevet is down under failurePolicy Ignore, and the kubelet picks the storage card").await?;
-    scene.install("enforce", "Ignore").await?;
+    scene.install("enforce", "failurePolicy=Ignore").await?;
     scene.nodevet.process.kill();
     scene.guest.route_through(Nic::Storage).await?;
     scene.is_lost_on_the_storage_network().await?;
@@ -37,7 +37,7 @@ pub async fn nodevet_is_down_and_fails_open(scene: &mut Scene) -> Result<()> {
 
 pub async fn nodevet_is_down_and_fails_closed(scene: &mut Scene) -> Result<()> {
     let mark = scene.begin("nodevet is down under failurePolicy Fail").await?;
-    scene.install("enforce", "Fail").await?;
+    scene.install("enforce", "failurePolicy=Fail").await?;
     scene.nodevet.process.kill();
     scene.stores_a_heartbeat().await?;
 

@@ -38,7 +38,8 @@ async fn play(scene: &mut Scene) -> Result<()> {
 
     wrong_nic::breaks_the_node_without_nodevet(scene).await?;
     wrong_nic::is_denied_on_a_running_node(scene).await?;
-    wrong_nic::does_not_hide_a_change_of_health(scene).await?;
+    wrong_nic::holds_back_conditions(scene).await?;
+    wrong_nic::keeps_conditions_when_asked_to(scene).await?;
     wrong_nic::is_repaired_on_a_running_node(scene).await?;
     wrong_nic::is_kept_off_a_new_node(scene).await?;
 

@@ -61,14 +61,14 @@ impl Scene {
         Ok(Self { guest, nodevet, history, cluster, _client_certificate: folder })
     }
 
-    /// Runs nodevet in `mode`, behind the webhook configurations that the chart renders for it.
-    pub async fn install(&mut self, mode: &str, failure_policy: &str) -> Result<()> {
+    /// Runs nodevet in `mode`, behind the webhook configurations that the chart renders for it and `webhook.SETTING`.
+    pub async fn install(&mut self, mode: &str, setting: &str) -> Result<()> {
         // The old one answers until the webhooks point at the new one, so no write slips through in between.
         let config = format!("{{mode: {mode}, networks: {{primary: [{PRIMARY_NETWORK}]}}}}");
         let next = Nodevet::builder(&self.cluster).config(&config).start().await?;
         let _previous = std::mem::replace(&mut self.nodevet, next);
 
-        let values = format!("--set=config.mode={mode},webhook.failurePolicy={failure_policy}");
+        let values = format!("--set=config.mode={mode},webhook.{setting}");
         let yaml = self.cluster.helm(&["template", "nodevet", CHART, "-s", "templates/webhooks.yaml", &values]).await?;
         let configurations: Vec<Value> = serde_saphyr::from_multiple(&yaml)?;
         if configurations.iter().all(|configuration| configuration["kind"] != "MutatingWebhookConfiguration") {

@@ -24,7 +24,7 @@ pub async fn breaks_the_node_without_nodevet(scene: &mut Scene) -> Result<()> {
     scene.is_lost_on_the_storage_network().await?;
 
     scene.begin("nodevet is installed under enforce, on that Node").await?;
-    scene.install("enforce", "Ignore").await?;
+    scene.install("enforce", "failurePolicy=Ignore").await?;
     scene.violations_become(1.0).await?;
     scene.stores_a_heartbeat().await?;
     scene.guest.route_through(Nic::Primary).await?;
@@ -39,28 +39,43 @@ pub async fn is_denied_on_a_running_node(scene: &mut Scene) -> Result<()> {
     measure_resending(scene, 403).await
 }
 
-/// The kubelet sends its conditions and its addresses in one write, so a plain denial would lose both.
-pub async fn does_not_hide_a_change_of_health(scene: &mut Scene) -> Result<()> {
-    let mark = scene.begin("Still denied, the node loses its container runtime").await?;
-    scene.guest.stop_runtime().await?;
-    scene.node_becomes("NotReady", |state| state.ready == "False").await?;
-    println!("  NotReady after {} s", mark.seconds());
-
-    println!("\nStill denied, the host is away until it is marked unreachable, and comes back");
-    let mark = scene.mark().await?;
+/// The kubelet sends its conditions and its addresses in one write, so a plain denial loses both.
+pub async fn holds_back_conditions(scene: &mut Scene) -> Result<()> {
+    let mark = scene.begin("Still denied, the host is away until it is marked unreachable, and comes back").await?;
     scene.guest.stop_kubelet().await?;
-    scene.guest.start_runtime().await?;
     scene.node_becomes("unreachable", |state| state.ready == "Unknown" && state.unreachable).await?;
     println!("  Unknown and tainted after {} s", mark.seconds());
+    let mark = scene.mark().await?;
     scene.guest.start_kubelet().await?;
-    scene.wrote(&mark, REGISTRATION, 409, 1).await?;
+    scene.wrote(&mark, STATUS, 403, 1).await?;
+    scene.history.take().await?;
+    scene.periods(PERIODS).await?;
+    scene.node_stayed("Unknown", |state| state.ready == "Unknown" && state.unreachable).await?;
+    let held_back = scene.nodevet.metric("nodevet_status_held_back_total", &[]).await?;
+    ensure!(held_back > 0.0, "no metric shows it");
+    println!("  still Unknown and tainted {} s later, with {held_back} writes counted as held back", mark.seconds());
+    Ok(())
+}
+
+pub async fn keeps_conditions_when_asked_to(scene: &mut Scene) -> Result<()> {
+    scene.begin("Still under enforce, keepConditions is turned on").await?;
+    scene.install("enforce", "keepConditions=true").await?;
+    let mark = scene.mark().await?;
+    scene.node_becomes("Ready", is_unharmed).await?;
+    println!("  Ready and untainted after {} s", mark.seconds());
+
+    let mark = scene.mark().await?;
+    scene.guest.stop_runtime().await?;
+    scene.node_becomes("NotReady", |state| state.ready == "False").await?;
+    println!("  it loses its container runtime, and is NotReady after {} s", mark.seconds());
+    scene.guest.start_runtime().await?;
     scene.works_at(PRIMARY_IP).await?;
     scene.node_stayed("at its address", |state| state.addresses == reported(PRIMARY_IP)).await
 }
 
 pub async fn is_repaired_on_a_running_node(scene: &mut Scene) -> Result<()> {
     scene.begin("Under repair, the kubelet still picks the storage card").await?;
-    scene.install("repair", "Ignore").await?;
+    scene.install("repair", "failurePolicy=Ignore").await?;
     measure_resending(scene, 200).await
 }
 
@@ -94,7 +109,7 @@ async fn measure_resending(scene: &Scene, code: u16) -> Result<()> {
 
 pub async fn is_kept_off_a_new_node(scene: &mut Scene) -> Result<()> {
     scene.begin("Under enforce, a kubelet with no Node yet picks the storage card").await?;
-    scene.install("enforce", "Ignore").await?;
+    scene.install("enforce", "failurePolicy=Ignore").await?;
     scene.guest.stop_kubelet().await?;
     let path = format!("{NODES}/{NODE}");
     scene.cluster.admin().delete(&path).await?;
@@ -105,7 +120,7 @@ pub async fn is_kept_off_a_new_node(scene: &mut Scene) -> Result<()> {
     println!("  its CREATE is denied and tried again; there is no Node");
 
     println!("\nUnder repair, it registers");
-    scene.install("repair", "Ignore").await?;
+    scene.install("repair", "failurePolicy=Ignore").await?;
     let name_only = format!("Hostname={NODE}");
     scene.node_becomes("Ready with no IP", |state| state.ready == "True" && state.addresses == name_only).await?;
     scene.periods(2).await?;

@@ -27,7 +27,7 @@ struct Bounds {
 const ONE_NODE: Bounds =
     Bounds { reads: Allowance(15.0, 3.0), events: Allowance(10.0, 1.0), log_lines: Allowance(20.0, 1.0) };
 const ALL_NODES: Bounds =
-    Bounds { reads: Allowance(200.0, 40.0), events: Allowance(100.0, 10.0), log_lines: Allowance(200.0, 20.0) };
+    Bounds { reads: Allowance(200.0, 40.0), events: Allowance(200.0, 4.0), log_lines: Allowance(210.0, 4.0) };
 
 #[tokio::test]
 async fn a_flood_has_a_bounded_cost() -> Result<()> {

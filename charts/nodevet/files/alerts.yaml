@@ -62,6 +62,13 @@ rules:
     annotations:
       summary: Node writes keep being denied as {{ $labels.reason }}.
 
+  - alert: NodevetStatusHeldBack
+    expr: sum(rate(nodevet_status_held_back_total{JOB}[2m])) > 0
+    for: 3m
+    labels: {severity: critical}
+    annotations:
+      summary: A kubelet's addresses are denied, so it cannot report a change of health or volumes.
+
   - alert: NodevetNodeViolations
     expr: max by (node, reason) (nodevet_node_violations{JOB}) > 0
     for: 15m

@@ -41,3 +41,27 @@ rules:
   - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [nodes], scope: Cluster}
   - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes/status], scope: Cluster}
 {{- end }}
+
+{{/* Which mutating webhook is installed: repair, keep, or none. */}}
+{{- define "nodevet.mutation" -}}
+{{- $mode := .Values.config.mode | default "enforce" -}}
+{{- if eq $mode "repair" -}}
+repair
+{{- else if and (eq $mode "enforce") .Values.webhook.keepConditions -}}
+keep
+{{- end -}}
+{{- end }}
+
+{{/* Conditions that keep heartbeats away. Every field is guarded: under failurePolicy Ignore, an error would skip the
+webhook in silence. */}}
+{{- define "nodevet.onlyChanges" -}}
+matchConditions:
+  - name: new-node-or-changed-addresses
+    expression: >-
+      oldObject == null ||
+      (has(object.status) && has(object.status.addresses) ? object.status.addresses : []) !=
+      (has(oldObject.status) && has(oldObject.status.addresses) ? oldObject.status.addresses : [])
+  {{- with .Values.webhook.extraMatchConditions }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
+{{- end }}

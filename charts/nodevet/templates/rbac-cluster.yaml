@@ -75,7 +75,7 @@ rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations]
     resourceNames: [{{ $name }}]
-    verbs: [get, list, watch{{ if eq (toString $config.mode) "repair" }}, update{{ end }}]
+    verbs: [get, list, watch{{ if include "nodevet.mutation" . }}, update{{ end }}]
   {{- end }}
   {{- if .Values.statusController.enabled }}
   - apiGroups: [config.openshift.io]

@@ -138,6 +138,21 @@ tests:
               summary: Node writes keep being denied as NotPrimary.
               runbook: docs/operations.md#nodevetwritesdenied
 
+  - name: a status that stays held back fires, and a moment of it does not
+    interval: 30s
+    input_series:
+      - series: 'nodevet_status_held_back_total{job="nodevet", namespace="nodevet"}'
+        values: 0 15x19 30+15x20
+    alert_rule_test:
+      - {alertname: NodevetStatusHeldBack, eval_time: 4m, exp_alerts: []}
+      - alertname: NodevetStatusHeldBack
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {namespace: nodevet, severity: critical}
+            exp_annotations:
+              summary: A kubelet's addresses are denied, so it cannot report a change of health or volumes.
+              runbook: docs/operations.md#nodevetstatusheldback
+
   - name: two replicas that report one violation give one alert
     interval: 1m
     input_series:

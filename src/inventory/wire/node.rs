@@ -1,6 +1,6 @@
 //! A Node as the API server sends it.
 
-use std::{fmt, marker::PhantomData, net::IpAddr};
+use std::{collections::HashSet, fmt, marker::PhantomData, net::IpAddr};
 
 use serde::{
     Deserialize, Deserializer, Serialize,
@@ -32,6 +32,7 @@ struct Status {
     addresses: Option<Capped<NodeAddress>>,
     conditions: Option<Capped<Condition>>,
     daemon_endpoints: Option<Endpoints>,
+    volumes_in_use: Option<Capped<String>>,
 }
 
 /// An item of `status.addresses`, as it is spelled.
@@ -42,7 +43,7 @@ pub struct NodeAddress {
     address: Option<String>,
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Deserialize, Eq, Hash, PartialEq)]
 #[serde(default)]
 struct Condition {
     r#type: String,
@@ -70,7 +71,21 @@ struct Annotations {
 impl NodeObject {
     /// `status.addresses`. Position for position, they are the record's entries.
     pub fn addresses(&self) -> &[NodeAddress] {
-        self.status.as_ref().and_then(|status| status.addresses.as_ref()).map_or(&[], |capped| &capped.0)
+        self.list(|status| &status.addresses)
+    }
+
+    /// What the cluster must hear of, as against `stored`: conditions that have turned, and volumes taken or given up.
+    pub fn news_since(&self, stored: &Self) -> Vec<String> {
+        let known: HashSet<_> = stored.list(|status| &status.conditions).iter().collect();
+        let turned = self.list(|status| &status.conditions).iter().filter(|condition| !known.contains(condition));
+        let [before, now] =
+            [stored, self].map(|node| node.list(|status| &status.volumes_in_use).iter().collect::<HashSet<_>>());
+        let volumes = (before != now).then(|| "volumesInUse".to_owned());
+        turned.map(|Condition { r#type, status }| format!("{type}={status}")).chain(volumes).collect()
+    }
+
+    fn list<T>(&self, field: fn(&Status) -> &Option<Capped<T>>) -> &[T] {
+        self.status.as_ref().and_then(|status| field(status).as_ref()).map_or(&[], |capped| &capped.0)
     }
 
     /// `None` if the name is one that no API server would store.
@@ -80,7 +95,7 @@ impl NodeObject {
             let kind = r#type.parse().ok().filter(|kind| *kind != AddressType::San).unwrap_or(AddressType::Other);
             Entry::read(kind, address.as_deref().unwrap_or_default())
         };
-        let mut conditions = status.and_then(|status| status.conditions.as_ref()).into_iter().flat_map(|all| &all.0);
+        let mut conditions = self.list(|status| &status.conditions).iter();
         let port = status.and_then(|status| status.daemon_endpoints.as_ref()?.kubelet_endpoint.as_ref()?.port);
         Some(Node {
             name: self.metadata.name.parse().ok()?,

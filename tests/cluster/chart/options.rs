@@ -11,7 +11,9 @@ use crate::{
     harness::{
         Cluster, Crd, Node, Release,
         chart::{ACCOUNT, NAMESPACE, VALIDATING},
-        eventually, until,
+        eventually,
+        node::{NODES, addresses, addresses_of},
+        until,
     },
     scene::{add_host, ask_serving, machine_of},
 };
@@ -21,7 +23,7 @@ async fn the_charts_options_work_under_its_rbac() -> Result<()> {
     let monitoring = [Crd::SERVICE_MONITOR, Crd::PROMETHEUS_RULE];
     let cluster = Cluster::builder().crds(Crd::MACHINES).crds(Crd::OPENSHIFT).crds(monitoring).start().await?;
     add_host(&cluster, "w0", "10.0.0.1").await?;
-    checks!(&cluster; every_opt_in_object_and_the_cluster_operator, machines_through_a_kubeconfig_secret, failing_closed)
+    checks!(&cluster; every_opt_in_object_and_the_cluster_operator, machines_through_a_kubeconfig_secret, keeping_conditions, failing_closed)
 }
 
 async fn every_opt_in_object_and_the_cluster_operator(cluster: &Cluster) -> Result<()> {
@@ -73,6 +75,35 @@ async fn machines_through_a_kubeconfig_secret(cluster: &Cluster) -> Result<()> {
     release.start().await?;
     cluster.admin().approved(&ask_serving(cluster, "managed", &["10.0.1.1"]).await?).await?;
     finish(release).await
+}
+
+async fn keeping_conditions(cluster: &Cluster) -> Result<()> {
+    add_host(cluster, "kept", "10.0.3.1").await?;
+    let (kubelet, path) = (cluster.kubelet("kept")?, format!("{NODES}/kept/status"));
+    let send = async |list: &str, ready: &str, volumes: &[&str]| {
+        let conditions = json!([{"type": "Ready", "status": ready}]);
+        let status = json!({"addresses": addresses(list), "conditions": conditions, "volumesInUse": volumes});
+        kubelet.patch(&path, &json!({"status": status})).await
+    };
+    let (stored, bad) = (cluster.admin().stored_addresses("kept").await?, "InternalIP=10.0.3.9");
+    let mut release = Release::install(cluster, &json!({"replicas": 1})).await?;
+    release.start().await?;
+
+    let denied = send(bad, "False", &["disk"]).await?;
+    assert!(denied.message().ends_with("holds back the node's Ready=False, volumesInUse"), "{denied}");
+    assert!(cluster.admin().event("kept", "NotOnMachine").await?.message.contains("Ready=False"));
+    assert!(!send(bad, "True", &[]).await?.message().contains("holds back"));
+    assert_eq!(release.metric("nodevet_status_held_back_total", &[]).await?, 1.0);
+
+    release.upgrade(&json!({"webhook": {"keepConditions": true}})).await?;
+    let node = eventually("the condition to be stored", async || send(bad, "False", &[]).await?.ok()).await?;
+    assert_eq!((addresses_of(&node), &node["status"]["conditions"][0]["status"]), (stored.clone(), &json!("False")));
+    assert_eq!(send(bad, "False", &[]).await?.code, 403);
+    let node = send(bad, "False", &["disk"]).await?.ok()?;
+    assert_eq!((addresses_of(&node), &node["status"]["volumesInUse"]), (stored, &json!(["disk"])));
+    let good = "InternalIP=10.0.3.1 ExternalIP=10.0.3.1";
+    assert_eq!(addresses_of(&send(good, "True", &[]).await?.ok()?), good);
+    release.uninstall().await
 }
 
 /// The table in docs/operations.md, and its way out of a lock-out. No pod ever starts.
