@@ -7,9 +7,10 @@ use crate::harness::{Cluster, Crd, Csr, Nodevet, bulk::in_parallel, cluster::NOD
 const BACKLOG: usize = 600;
 const HOSTS: usize = 10;
 const APPROVED: &[(&str, &str)] = &[("outcome", "approved")];
-const ELECTION: [&str; 5] = [
+const ELECTION: [&str; 6] = [
     "--leader-elect=true",
     "--leader-elect-resource-namespace=default",
+    "--leader-elect-resource-name=nodevet",
     "--leader-elect-lease-duration=8s",
     "--leader-elect-renew-deadline=6s",
     "--leader-elect-retry-period=1s",

@@ -57,7 +57,8 @@ async fn signed_names(cluster: &Cluster, node: &str, oddity: &Oddity, name: &str
     let mut csr = Csr::serving(node, &[IP])?;
     (oddity.write)(&mut csr, name)?;
     let answer = cluster.kubelet(node)?.post(CSRS, &csr.object()?).await?;
-    if answer.code == 422 {
+    // NodeRestriction parses a node's CSR too, and answers 403.
+    if [403, 422].contains(&answer.code) {
         return Ok(None);
     }
     answer.ok()?;
