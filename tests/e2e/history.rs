@@ -6,8 +6,8 @@ use anyhow::{Context, Result};
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::Node;
 use kube::{
-    Api,
-    runtime::{WatchStreamExt, watcher},
+    Api, ResourceExt,
+    api::{WatchEvent, WatchParams},
 };
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -52,12 +52,25 @@ impl State {
 impl History {
     pub fn record(admin: &Actor, node: &str) -> Self {
         let states = Arc::<Mutex<Vec<State>>>::default();
-        let recorded = states.clone();
-        let versions = watcher(Api::<Node>::all(admin.client()), watcher::Config::default()).default_backoff();
-        let watch = background(versions.applied_objects().for_each(move |node| {
-            recorded.lock().extend(node.map(|node| State::of(&json!(node))));
-            std::future::ready(())
-        }));
+        let (recorded, nodes) = (states.clone(), Api::<Node>::all(admin.client()));
+        let watch = background(async move {
+            // The server ends each watch after a few minutes. If one cannot be resumed, `take` fails.
+            let mut position = "0".to_owned();
+            while let Ok(events) = nodes.watch(&WatchParams::default(), &position).await {
+                let mut events = events.boxed();
+                while let Some(Ok(event)) = events.next().await {
+                    match event {
+                        WatchEvent::Added(node) | WatchEvent::Modified(node) => {
+                            position = node.resource_version().unwrap_or_default();
+                            recorded.lock().push(State::of(&json!(node)));
+                        }
+                        WatchEvent::Bookmark(mark) => position = mark.metadata.resource_version,
+                        WatchEvent::Deleted(_) => {}
+                        WatchEvent::Error(_) => return,
+                    }
+                }
+            }
+        });
         Self { states, admin: admin.clone(), path: format!("{NODES}/{node}"), _watch: watch }
     }
 

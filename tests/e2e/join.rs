@@ -14,7 +14,7 @@ use crate::{
 
 pub async fn joins_under_its_short_name(scene: &mut Scene) -> Result<()> {
     println!("{NODE} joins, though its Machine has no nodeRef and knows it only as {FQDN}");
-    scene.install("enforce", "Fail").await?;
+    scene.install("enforce", "failurePolicy=Fail").await?;
     let mark = scene.mark().await?;
     scene.guest.start_kubelet().await?;
     scene.works_at(PRIMARY_IP).await?;
