@@ -1,13 +1,13 @@
 //! Every version of the Node that was stored, so that "never" is checked and not sampled.
 
-use std::sync::Arc;
+use std::{convert::Infallible, sync::Arc};
 
-use anyhow::{Context, Result};
-use futures::StreamExt;
+use anyhow::{Context, Result, bail};
+use futures::{StreamExt, TryStreamExt};
 use k8s_openapi::api::core::v1::Node;
 use kube::{
     Api, ResourceExt,
-    api::{WatchEvent, WatchParams},
+    api::{ListParams, WatchEvent, WatchParams},
 };
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -54,22 +54,8 @@ impl History {
         let states = Arc::<Mutex<Vec<State>>>::default();
         let (recorded, nodes) = (states.clone(), Api::<Node>::all(admin.client()));
         let watch = background(async move {
-            // The server ends each watch after a few minutes. If one cannot be resumed, `take` fails.
-            let mut position = "0".to_owned();
-            while let Ok(events) = nodes.watch(&WatchParams::default(), &position).await {
-                let mut events = events.boxed();
-                while let Some(Ok(event)) = events.next().await {
-                    match event {
-                        WatchEvent::Added(node) | WatchEvent::Modified(node) => {
-                            position = node.resource_version().unwrap_or_default();
-                            recorded.lock().push(State::of(&json!(node)));
-                        }
-                        WatchEvent::Bookmark(mark) => position = mark.metadata.resource_version,
-                        WatchEvent::Deleted(_) => {}
-                        WatchEvent::Error(_) => return,
-                    }
-                }
-            }
+            let Err(error) = follow(&nodes, &recorded).await;
+            eprintln!("the Node watch has ended: {error:#}");
         });
         Self { states, admin: admin.clone(), path: format!("{NODES}/{node}"), _watch: watch }
     }
@@ -90,5 +76,24 @@ impl History {
             Ok(taken)
         })
         .await
+    }
+}
+
+/// The server ends each watch after a few minutes, so this resumes it.
+async fn follow(nodes: &Api<Node>, states: &Mutex<Vec<State>>) -> Result<Infallible> {
+    let mut position = nodes.list(&ListParams::default()).await?.metadata.resource_version.unwrap_or_default();
+    loop {
+        let mut events = nodes.watch(&WatchParams::default(), &position).await?.boxed();
+        while let Some(event) = events.try_next().await? {
+            match event {
+                WatchEvent::Added(node) | WatchEvent::Modified(node) => {
+                    position = node.resource_version().unwrap_or_default();
+                    states.lock().push(State::of(&json!(node)));
+                }
+                WatchEvent::Bookmark(mark) => position = mark.metadata.resource_version,
+                WatchEvent::Deleted(_) => {}
+                WatchEvent::Error(status) => bail!("{status:?}"),
+            }
+        }
     }
 }
