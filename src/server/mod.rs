@@ -1,13 +1,15 @@
 //! Wires the parts together, runs them, and stops them in order.
 
 mod listener;
+mod options;
 mod probes;
 mod seats;
 
-use std::{io, path::PathBuf, sync::Arc, time::Duration};
+use std::{io, sync::Arc, time::Duration};
 
 use futures::{FutureExt, future::BoxFuture};
 use listener::Site;
+pub use options::{CertificateSource, Options};
 use probes::Probes;
 use tokio::{
     net::TcpListener,
@@ -26,7 +28,7 @@ use crate::{
     drift::Drift,
     inventory::{Inventory, Live, Sources},
     leader, openshift,
-    policy::config::ApproverMode,
+    policy::{Config, config::ApproverMode},
     telemetry::{Metrics, Notices},
     tls::{self, Certificate},
     webhook::{self, Webhook},
@@ -34,38 +36,6 @@ use crate::{
 
 /// How long requests and the Lease's release may take once the listener has closed.
 const DRAIN: Duration = Duration::from_secs(5);
-
-/// What the flags ask for.
-pub struct Options {
-    /// The config file.
-    pub config: Option<PathBuf>,
-    /// Where `/metrics` and the probes listen. `None` is nowhere.
-    pub metrics_address: Option<String>,
-    /// Where the webhook listens.
-    pub webhook_address: String,
-    /// With none, the webhook is off.
-    pub certificate: Option<CertificateSource>,
-    /// What the webhook negotiates.
-    pub tls_profile: tls::Profile,
-    /// `None` leads without an election.
-    pub election: Option<leader::Options>,
-    /// Whether the Lease is cluster-machine-approver's, which only a replica that approves may take from it.
-    pub lease_is_shared: bool,
-    /// The version to report in the ClusterOperator. `None` leaves that alone.
-    pub release_version: Option<String>,
-    /// The most approvals under way at once.
-    pub concurrency: usize,
-    /// How long to serve on after SIGTERM, while the Service drops this pod.
-    pub shutdown_delay: Duration,
-}
-
-/// Where the webhook's certificate comes from.
-pub enum CertificateSource {
-    /// The chain's file and the key's.
-    Files(PathBuf, PathBuf),
-    /// A Secret that nodevet keeps itself.
-    Managed(tls::managed::Options),
-}
 
 /// What stops the server from starting, or from going on.
 #[derive(Debug, thiserror::Error)]
@@ -115,17 +85,11 @@ pub async fn run(options: Options, workload: Connection, sources: Sources) -> Re
     let inventory = Arc::new(Inventory::new(config, metrics.clone()));
     sources.follow(&inventory);
     metrics.config_valid.set(1);
-    if let Some(mut file) = config_file {
-        let (inventory, metrics) = (inventory.clone(), metrics.clone());
-        endless.spawn(async move {
-            loop {
-                let config = file.next().await;
-                metrics.config_valid.set(config.is_some().into());
-                config.into_iter().for_each(|config| inventory.set_config(config));
-                let wants = wants_lease(inventory.config().approver);
-                wanted.send_if_modified(|wanted| std::mem::replace(wanted, wants) != wants);
-            }
-        });
+    if let Some(file) = config_file {
+        endless.spawn(follow_config(file, inventory.clone(), metrics.clone(), move |config| {
+            let wants = wants_lease(config.approver);
+            wanted.send_if_modified(|wanted| std::mem::replace(wanted, wants) != wants);
+        }));
     }
 
     let (leadership, is_leader) = watch::channel(options.election.is_none());
@@ -176,6 +140,23 @@ pub async fn run(options: Options, workload: Connection, sources: Sources) -> Re
     closing.cancel();
     drop(timeout(DRAIN, finishing.join_all()).await);
     Ok(())
+}
+
+/// Puts each good edit in force, and tells `changed`.
+async fn follow_config(
+    mut file: ConfigFile,
+    inventory: Arc<Inventory>,
+    metrics: Arc<Metrics>,
+    changed: impl Fn(&Config),
+) {
+    loop {
+        let config = file.next().await;
+        metrics.config_valid.set(config.is_some().into());
+        if let Some(config) = config {
+            changed(&config);
+            inventory.set_config(config);
+        }
+    }
 }
 
 async fn bind(flag: &'static str, address: &str) -> Result<TcpListener, ServerError> {

@@ -2,23 +2,23 @@
 //!
 //! kube's watcher does not say when a broken watch works again, and a verdict must know whether its facts are current.
 
+mod signal;
+mod unwatchable;
+
 use std::{collections::HashSet, pin::pin, time::Duration};
 
-use futures::{FutureExt, StreamExt, future::BoxFuture};
+use futures::{FutureExt, StreamExt};
 use kube::{
     api::{WatchEvent, WatchParams},
     core::Request,
 };
-use tokio::{
-    sync::watch,
-    time::{Instant, sleep, sleep_until, timeout},
-};
-use tokio_util::task::AbortOnDropHandle;
-use tracing::{debug, info, warn};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tracing::{info, warn};
 
+pub use self::signal::Signal;
 use super::{
-    ApiError, Key, Kind, Source,
-    object::{Bare, Lenient, Object},
+    ApiError, Key, Source,
+    object::{Lenient, Object},
     source::built,
     within,
 };
@@ -28,10 +28,6 @@ use crate::limits::Backoff;
 const SILENCE: Duration = Duration::from_secs(90);
 /// After an outage, the time allowed for missed changes, or a 410, to arrive.
 const CATCH_UP: Duration = Duration::from_millis(500);
-/// How often to look for what cannot be watched.
-const POLL: Duration = Duration::from_secs(30);
-/// How often to ask again for what is unlikely to change.
-const SELDOM: Duration = Duration::from_secs(300);
 
 /// What a follower is told.
 pub enum Update<T> {
@@ -56,21 +52,6 @@ pub enum Standing {
     Stale,
 }
 
-/// Tells that a source has changed. Dropping it ends the watch.
-pub struct Signal {
-    standing: watch::Receiver<Standing>,
-    _watch: AbortOnDropHandle<()>,
-}
-
-impl Signal {
-    /// Waits for a change since the last call. The first list counts as one.
-    pub async fn changed(&mut self) {
-        if self.standing.changed().await.is_err() {
-            std::future::pending().await
-        }
-    }
-}
-
 impl Source {
     /// Lists, then watches, and starts over as often as it must.
     pub async fn follow<T: Object>(self, mut sink: impl FnMut(Update<T>) + Send) {
@@ -90,19 +71,6 @@ impl Source {
                 () = connection.replaced() => {}
             }
         }
-    }
-
-    /// Follows it only to learn when to look again.
-    pub fn signal(self) -> Signal {
-        let (sender, standing) = watch::channel(Standing::Stale);
-        // Boxed, because a follower may ask for a signal in turn.
-        let following: BoxFuture<'static, ()> = self
-            .follow::<Bare>(move |update| match update {
-                Update::Standing(standing) => drop(sender.send_replace(standing)),
-                Update::Put(_) | Update::Delete(_) => sender.send_modify(|_| {}),
-            })
-            .boxed();
-        Signal { standing, _watch: AbortOnDropHandle::new(tokio::spawn(following)) }
     }
 }
 
@@ -203,66 +171,6 @@ impl<T: Object> Follower<'_, T> {
                 None => self.delete(key),
             }
         }
-    }
-
-    /// Reports that there are no objects, and returns when the API may have come.
-    async fn await_api(&mut self) {
-        self.replace_all(None);
-        if self.change_to(Standing::Absent) {
-            debug!("the cluster has no {}", self.source.kind);
-        }
-        let Source { connection, kind, .. } = &self.source;
-        if kind.group.is_empty() || kind.group == "networking.k8s.io" || kind.group == "apiextensions.k8s.io" {
-            return sleep(SELDOM).await;
-        }
-        let definitions = Kind::v1("apiextensions.k8s.io", "customresourcedefinitions");
-        let definition = self
-            .definition
-            .get_or_insert_with(|| Source::named(connection, definitions, None, &kind.to_string()).signal());
-        let is_watched = matches!(*definition.standing.borrow(), Standing::Current(_));
-        if timeout(if is_watched { SELDOM } else { POLL }, definition.changed()).await.is_ok() {
-            // Discovery lags a little behind a new CRD.
-            sleep(CATCH_UP).await;
-            if matches!(self.source.version().await, Ok(None)) {
-                sleep(4 * CATCH_UP).await;
-            }
-        }
-    }
-
-    /// Makes do with `get` for one named object, or else with nothing. Returns when it is time to ask again.
-    async fn do_without(&mut self, refusal: &ApiError, backoff: &mut Backoff) {
-        let retry = Instant::now() + SELDOM;
-        // A CRD is only ever a signal, which `get` cannot give.
-        let name = self.source.name.clone().filter(|_| self.source.kind.group != "apiextensions.k8s.io");
-        while let Some(name) = &name
-            && let Ok(Some(version)) = self.source.version().await
-        {
-            match self.source.get(&version, name).await {
-                Ok(object) => self.replace_all(object),
-                Err(error) if error.code() == Some(403) => break,
-                Err(error) => {
-                    self.fail(&error);
-                    return backoff.wait().await;
-                }
-            }
-            self.change_to(Standing::Current(version));
-            sleep(POLL).await;
-            if Instant::now() > retry {
-                return;
-            }
-        }
-        if self.change_to(Standing::Forbidden) {
-            match self.source.is_vital {
-                true => warn!("cannot read {}, and will keep trying: {refusal}", self.source),
-                false => info!("doing without {}: {refusal}", self.source),
-            }
-        }
-        if self.source.is_vital { backoff.wait().await } else { sleep(SELDOM).await }
-    }
-
-    fn replace_all(&mut self, object: Option<T>) {
-        let kept = object.map(|object| self.put(object));
-        self.known.clone().into_iter().filter(|key| Some(key) != kept.as_ref()).for_each(|key| self.delete(key));
     }
 
     fn put(&mut self, object: T) -> Key {
