@@ -42,8 +42,9 @@ async fn of_size(fleet: &mut Fleet, size: usize, rounds: usize) -> Result<Row> {
         peak = usage::peak_mib(nodevet.process.id())?.max(peak);
 
         let (calls, mut listed) = (fleet.calls().await?, HashSet::new());
-        repeated_lists +=
-            lists(&calls[calls_before..]).filter(|call| !listed.insert(call.uri.split('?').next())).count();
+        repeated_lists += lists(&calls[calls_before..])
+            .filter(|call| !listed.insert((call.uri.split('?').next(), &call.name)))
+            .count();
         ensure!(listed.len() >= 3, "the audit log lacks the first lists");
         ensure!(fleet.cluster.approved_csrs().await?.len() == size, "the API server has other approvals");
         drop(nodevet);

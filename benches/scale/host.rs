@@ -63,7 +63,7 @@ impl Host {
                 "lastTransitionTime": THEN,
             })
         });
-        let images = (0..40).map(|image| {
+        let images = (0..52).map(|image| {
             let repository = format!("registry.example/platform/release-component-{image:02}");
             let names = [format!("{repository}@sha256:{image:064x}"), format!("{repository}:v4.20.{image}")];
             json!({"names": names, "sizeBytes": 400_000_000 + image})

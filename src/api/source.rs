@@ -120,9 +120,17 @@ impl Source {
         let mut params =
             ListParams { label_selector: self.labels.clone(), field_selector: self.fields(), ..ListParams::default() }
                 .limit(PAGE);
+        // One buffer for all pages: kube's `request` would hold three copies of each.
+        let mut body = Vec::new();
         loop {
             let request = built(Request::new(self.path(version)).list(&params))?;
-            let page: Page<T> = within(self.connection.client().request(request)).await?;
+            body.clear();
+            within(async {
+                let stream = self.connection.client().request_stream(request).await?;
+                futures::io::copy_buf(stream, &mut body).await.map_err(kube::Error::ReadEvents)
+            })
+            .await?;
+            let page: Page<T> = serde_json::from_slice(&body).map_err(kube::Error::SerdeError)?;
             page.items.into_iter().flatten().filter_map(|item| self.understood(item)).for_each(&mut each);
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {

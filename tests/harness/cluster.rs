@@ -15,7 +15,7 @@ use super::{
     crds::Crd,
     credentials::{Credential, kubeconfig},
     egress::Egress,
-    pki::{Authority, random_hex},
+    pki::{Authority, new_key, random_hex},
     port::Port,
     process::Process,
     tools::Tools,
@@ -99,7 +99,7 @@ impl Builder {
         authority.identity().write(path, "ca")?;
         self.api_server_names.extend(["127.0.0.1", "localhost"].map(String::from));
         authority.serving(&self.api_server_names)?.write(path, "apiserver")?;
-        let token_key = rcgen::KeyPair::generate()?;
+        let token_key = new_key()?;
         fs::write(path.join("service-account.key"), token_key.serialize_pem())?;
         fs::write(path.join("service-account.pub"), token_key.public_key_pem())?;
         let secret = random_hex(32)?;

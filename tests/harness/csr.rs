@@ -9,7 +9,7 @@ use super::{
     actor::Actor,
     credentials::base64,
     events::Event,
-    pki::{Identity, kubelet_params, random_hex},
+    pki::{Identity, kubelet_params, new_key, random_hex},
     wait::{eventually, until},
 };
 
@@ -46,7 +46,7 @@ impl Csr {
             signer: SERVING_SIGNER,
             usages: vec!["digital signature", "server auth"],
             params: kubelet_params(node, sans)?,
-            key: KeyPair::generate()?,
+            key: new_key()?,
             request: None,
         })
     }

@@ -31,7 +31,7 @@ impl Authority {
         let mut params = CertificateParams::default();
         params.distinguished_name.push(DnType::CommonName, name);
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        Ok(Self(CertifiedIssuer::self_signed(params, KeyPair::generate()?)?))
+        Ok(Self(CertifiedIssuer::self_signed(params, new_key()?)?))
     }
 
     /// Its certificate, as PEM.
@@ -58,7 +58,7 @@ impl Authority {
 
     /// A certificate with exactly these parameters.
     pub fn issue(&self, params: &CertificateParams) -> Result<Identity> {
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         Ok(Identity { certificate: params.signed_by(&key, &self.0)?.pem(), key: key.serialize_pem() })
     }
 }
@@ -91,9 +91,14 @@ pub fn kubelet_params(node: &str, sans: &[impl AsRef<str>]) -> Result<Certificat
     Ok(params)
 }
 
+/// P-256, as a kubelet's is. rcgen's own default is P-384, which takes ten times as long to verify.
+pub fn new_key() -> Result<KeyPair> {
+    Ok(KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?)
+}
+
 /// `length` random hexadecimal digits, at most 64.
 pub fn random_hex(length: usize) -> Result<String> {
-    let digits: String = KeyPair::generate()?.public_key_raw()[1..].iter().map(|byte| format!("{byte:02x}")).collect();
+    let digits: String = new_key()?.public_key_raw()[1..].iter().map(|byte| format!("{byte:02x}")).collect();
     Ok(digits[..length].to_owned())
 }
 

@@ -9,35 +9,49 @@ use crate::api::{Source, object::Bare};
 
 /// Tells that a source has changed. Dropping it ends the watch.
 pub struct Signal {
-    standing: watch::Receiver<Standing>,
+    seen: watch::Receiver<Seen>,
     _watch: AbortOnDropHandle<()>,
+}
+
+#[derive(Default)]
+struct Seen {
+    is_live: bool,
+    exists: bool,
 }
 
 impl Signal {
     /// Waits for a change since the last call. The first list counts as one.
     pub async fn changed(&mut self) {
-        if self.standing.changed().await.is_err() {
+        if self.seen.changed().await.is_err() {
             std::future::pending().await
         }
     }
 
     /// Whether a change would be told at once.
     pub(super) fn is_live(&self) -> bool {
-        matches!(*self.standing.borrow(), Standing::Current(_))
+        self.seen.borrow().is_live
+    }
+
+    /// For a source of one named object, whether it is there.
+    pub(super) fn exists(&self) -> bool {
+        self.seen.borrow().exists
     }
 }
 
 impl Source {
     /// Follows it only to learn when to look again.
     pub fn signal(self) -> Signal {
-        let (sender, standing) = watch::channel(Standing::Stale);
+        let (sender, seen) = watch::channel(Seen::default());
         // Boxed, because a follower may ask for a signal in turn.
         let following: BoxFuture<'static, ()> = self
-            .follow::<Bare>(move |update| match update {
-                Update::Standing(standing) => drop(sender.send_replace(standing)),
-                Update::Put(_) | Update::Delete(_) => sender.send_modify(|_| {}),
+            .follow::<Bare>(move |update| {
+                sender.send_modify(|seen| match update {
+                    Update::Standing(standing) => seen.is_live = matches!(standing, Standing::Current(_)),
+                    Update::Put(_) => seen.exists = true,
+                    Update::Delete(_) => seen.exists = false,
+                });
             })
             .boxed();
-        Signal { standing, _watch: AbortOnDropHandle::new(tokio::spawn(following)) }
+        Signal { seen, _watch: AbortOnDropHandle::new(tokio::spawn(following)) }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep, timeout_at};
 use tracing::{debug, info, warn};
 
 use super::{CATCH_UP, Follower, Standing};
@@ -31,12 +31,19 @@ impl<T: Object> Follower<'_, T> {
         let definition = self
             .definition
             .get_or_insert_with(|| Source::named(connection, definitions, None, &kind.to_string()).signal());
-        if timeout(if definition.is_live() { SELDOM } else { POLL }, definition.changed()).await.is_ok() {
-            // Discovery lags a little behind a new CRD.
-            sleep(CATCH_UP).await;
-            if matches!(self.source.version().await, Ok(None)) {
-                sleep(4 * CATCH_UP).await;
+        let began = Instant::now();
+        loop {
+            let deadline = began + if definition.is_live() { SELDOM } else { POLL };
+            match timeout_at(deadline, definition.changed()).await {
+                Ok(()) if definition.exists() => break,
+                Ok(()) => {}
+                Err(_) => return,
             }
+        }
+        // Discovery lags a little behind a new CRD.
+        sleep(CATCH_UP).await;
+        if matches!(self.source.version().await, Ok(None)) {
+            sleep(4 * CATCH_UP).await;
         }
     }
 

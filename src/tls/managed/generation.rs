@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, net::IpAddr, time::Duration};
 use jiff::Timestamp;
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,
-    KeyUsagePurpose,
+    KeyUsagePurpose, PKCS_ECDSA_P256_SHA256,
 };
 use time::OffsetDateTime;
 use x509_parser::{extensions::GeneralName, parse_x509_certificate};
@@ -47,7 +47,7 @@ impl Contents {
         authority.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         authority.key_usages = vec![KeyUsagePurpose::KeyCertSign];
         (authority.not_before, authority.not_after) = life;
-        let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
+        let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?)?;
 
         let mut leaf = CertificateParams::new(Vec::from_iter(names))?;
         leaf.distinguished_name.push(DnType::CommonName, "nodevet");
@@ -55,7 +55,7 @@ impl Contents {
         leaf.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         leaf.use_authority_key_identifier_extension = true;
         (leaf.not_before, leaf.not_after) = life;
-        let key = KeyPair::generate()?;
+        let key = KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?;
         Ok(Self {
             trust: Trust::from_pem(authority.pem().as_bytes()),
             certificate: leaf.signed_by(&key, &authority)?.pem().into(),
