@@ -33,7 +33,8 @@ const GREETING: Duration = Duration::from_secs(5);
 const IDLE: Duration = Duration::from_secs(120);
 const LINGER: Duration = Duration::from_secs(1);
 const LINGER_BYTES: u64 = 16 << 20;
-const READ_BUFFER: usize = 64 << 10;
+/// One TLS record, and also the limit of a request's head. Every connection may hold this much.
+const READ_BUFFER: usize = 16 << 10;
 
 /// `HOST:PORT`, or `:PORT` for every address.
 pub async fn bind(address: &str) -> io::Result<TcpListener> {
