@@ -14,15 +14,17 @@ use crate::{
     table::{Row, Samples, count, time},
 };
 
+const ROUNDS: usize = 3;
+
 pub async fn measure(fleet: &mut Fleet) -> Result<Vec<Row>> {
-    Ok(vec![of_size(fleet, 1_000, 3).await?, of_size(fleet, HOSTS, 1).await?])
+    Ok(vec![of_size(fleet, 1_000).await?, of_size(fleet, HOSTS).await?])
 }
 
-async fn of_size(fleet: &mut Fleet, size: usize, rounds: usize) -> Result<Row> {
+async fn of_size(fleet: &mut Fleet, size: usize) -> Result<Row> {
     fleet.grow_to(size).await?;
     let [mut listing, mut blind, mut elapsed, mut cpu] = <[Samples; 4]>::default();
     let (mut peak, mut repeated_lists) = (0.0, 0);
-    for _ in 0..rounds {
+    for _ in 0..ROUNDS {
         fleet.submit_csrs(0..size, 1).await?;
         listing.0.push(list_everything(fleet).await?);
         let csrs = fleet.admin().list(CSRS).await?;
@@ -82,13 +84,16 @@ pub async fn approve_blindly(admin: &Actor, mut csr: Value) -> Result<()> {
     Ok(())
 }
 
-/// Polls at a fixed pace: the harness's back-off would add up to a quarter of a second.
+/// Polls seldom while much is left, since a scrape takes CPU from the work, and often near the end.
 async fn all_approved(nodevet: &Nodevet, size: usize) -> Result<()> {
     let deadline = Instant::now() + Duration::from_secs(240);
     let approved = async || nodevet.metric("nodevet_decisions_total", &[("outcome", "approved")]).await;
-    while approved().await.unwrap_or_default() < size as f64 {
+    loop {
+        let left = size as f64 - approved().await.unwrap_or_default();
+        if left <= 0.0 {
+            return Ok(());
+        }
         ensure!(Instant::now() < deadline, "the backlog is not done\n{}", nodevet.process.tail());
-        tokio::time::sleep(Duration::from_millis(25)).await;
+        tokio::time::sleep(Duration::from_millis(10) + Duration::from_micros(200).mul_f64(left)).await;
     }
-    Ok(())
 }

@@ -17,8 +17,8 @@ use super::{
 };
 use crate::text;
 
-/// A page of Nodes is then a few MiB.
-const PAGE: u32 = 200;
+/// A page of Nodes is then under 2 MiB.
+const PAGE: u32 = 100;
 
 /// A resource of the API.
 #[derive(Clone, Debug)]
