@@ -14,7 +14,7 @@ use crate::{
     table::{Row, Samples, count, time},
 };
 
-const ROUNDS: usize = 3;
+const ROUNDS: usize = 5;
 
 pub async fn measure(fleet: &mut Fleet) -> Result<Vec<Row>> {
     Ok(vec![of_size(fleet, 1_000).await?, of_size(fleet, HOSTS).await?])

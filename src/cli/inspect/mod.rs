@@ -5,6 +5,7 @@ mod census;
 mod decision;
 mod dump;
 mod explain;
+mod origin;
 mod snapshot;
 mod target;
 mod terminal;
@@ -14,7 +15,7 @@ use std::{io, path::PathBuf, process::ExitCode};
 use self::{
     audit::Audit,
     explain::Explanation,
-    snapshot::Origin,
+    origin::Origin,
     target::{Target, TargetError},
     terminal::{Format, Report},
 };
