@@ -168,9 +168,10 @@ dnsPolicy: Default
 
 priorityClassName: system-cluster-critical
 
+# Enough for 5,000 nodes: see docs/performance.md. A CPU limit would delay Node writes.
 resources:
   requests:
-    cpu: 20m
+    cpu: 50m
     memory: 48Mi
   limits:
     memory: 256Mi
