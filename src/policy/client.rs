@@ -18,8 +18,8 @@ impl<'a> View<'a> {
     /// Exactly one new Machine must be waiting for a node of this name. `asked` is when the CSR was made.
     pub fn client(&self, name: &NodeName, asked: Option<Timestamp>) -> Verdict {
         let (node, entry) = (Node::named(name.clone()), Entry::read(AddressType::InternalDNS, name.as_str()));
-        let found =
-            entry.address().and_then(|_| Found::at(Step::Name, self.awaiting(name.as_str()))).unwrap_or_default();
+        let awaiting = || self.awaiting(name.as_str(), self.config.knows_domain_of(name.as_str()));
+        let found = entry.address().and_then(|_| Found::at(Step::Name, awaiting())).unwrap_or_default();
         let bound = found.hosts.iter().find_map(|host| host.node());
         let claimant = Claimant { gate: Gate::Client, node: &node, host: found.single(), found };
 
@@ -40,15 +40,16 @@ impl<'a> View<'a> {
     }
 
     /// Stricter than the step that finds a Node's Machine by name. Bound hosts come back only if no other fits.
-    fn awaiting(&self, own: &str) -> Vec<Host<'a>> {
+    pub(super) fn awaiting(&self, own: &str, is_domain_known: bool) -> Vec<Host<'a>> {
         let names = |host: &Host<'a>| {
             host.addresses(|kind| matches!(kind, AddressType::Hostname | AddressType::InternalDNS))
                 .filter_map(Address::name)
         };
-        let may_differ = domain(own).is_none() || self.config.knows_domain_of(own);
+        let may_differ = domain(own).is_none() || is_domain_known;
         let mut hosts = distinct(self.hosts(Mention::Label(label(own))));
         hosts.retain(|host| host.is_free() || host.node().is_some());
         hosts.retain(|host| names(host).any(|name| name == own || may_differ && label(name) == label(own)));
+        prefer(&mut hosts, |host| !host.machine.is_deleting);
         prefer(&mut hosts, |host| names(host).any(|name| name == own));
         prefer(&mut hosts, |host| host.is_free());
         hosts
@@ -56,7 +57,17 @@ impl<'a> View<'a> {
 
     /// One host gets one identity, even in the moment before its nodeRef is set.
     fn joined_as(&self, host: Host<'a>) -> Option<&'a Node> {
-        self.claimants(host).find(|node| host.is_free() && node.is_ready && self.by_identity(node).is_some())
+        let is_this_host = |node: &&Node| match host.provider_id().zip(node.provider_id.as_deref()) {
+            Some((hosts, nodes)) => hosts == nodes,
+            // A like name alone may be a dead Node's, or another host's.
+            None => {
+                let has_other_ips = host.usable_ips().next().is_some()
+                    && node.ips().next().is_some()
+                    && !node.ips().any(|ip| host.lists(&ip.into()));
+                node.is_ready && self.by_identity(node).is_some() && !has_other_ips
+            }
+        };
+        self.claimants(host).filter(|_| host.is_free()).find(is_this_host)
     }
 
     fn outside_window(&self, host: Host<'a>, asked: Option<Timestamp>) -> Option<Cause> {

@@ -1,11 +1,11 @@
-//! Puts a violation into words: what is wrong, what to do, and the config that would allow it.
+//! Puts a violation into words: what is wrong, and what to do.
 
 use std::fmt;
 
 use jiff::SignedDuration;
 
 use super::{
-    Address, Cause, Entry, Gate, MAX_ADDRESSES, Verdict, Violation, Voucher,
+    Cause, Entry, Gate, MAX_ADDRESSES, Verdict, Violation,
     name::{domain, label},
     violation::{Exclusion, Holder, Reservation},
 };
@@ -46,6 +46,10 @@ impl Finding<'_> {
             Cause::VipFirst { .. } => "is first, but it is a VIP that moves between hosts".into(),
             Cause::NoMachine if !candidates.is_empty() => format!("Machine {candidates} lists no usable IP"),
             Cause::NoMachine if *gate == Gate::Client => format!("no new Machine lists the name {node}"),
+            Cause::NoMachine if *gate == Gate::Serving && self.verdict.unvouched().next().is_some() => {
+                let sans = text::list(self.verdict.unvouched().take(8).map(Entry::text));
+                format!("no Machine matches {node}, and nothing else vouches for {sans}")
+            }
             Cause::NoMachine => format!("no Machine matches {node}"),
             Cause::AmbiguousMachine => format!("{node} matches several Machines: {candidates}"),
             Cause::BadRequest(problem) => problem.clone(),
@@ -81,11 +85,15 @@ impl Finding<'_> {
                 false => "fix the node's name or addresses",
             },
             Cause::Taken(_) => "drop it, or grant it in extraAddresses as shared",
-            Cause::NotOnMachine if self.new_domain().is_some() => "add it to the Machine, or its domain to domains",
+            Cause::NotOnMachine if self.violation.entry.iter().any(|entry| self.new_domain(entry).is_some()) => {
+                "add it to the Machine, or its domain to domains"
+            }
             Cause::NotOnMachine => "add it to the Machine, or grant it in extraAddresses",
             Cause::NoMachine => match self.verdict.gate {
                 Gate::Webhook => "give it a Machine, or set nodesWithoutMachine.admit: true",
-                Gate::Serving => "give it a Machine, or see nodesWithoutMachine.approveIn and domains",
+                Gate::Serving => {
+                    "give it a Machine, or see nodesWithoutMachine.approveIn (for its Node's IPs) and domains"
+                }
                 Gate::Client => "check the Machine's Hostname and InternalDNS, or see domains",
             },
             Cause::AmbiguousMachine if is_webhook => "delete the stale one, or set nodesWithoutMachine.admit: true",
@@ -98,42 +106,9 @@ impl Finding<'_> {
         advice.into()
     }
 
-    /// The smallest addition to the config that would allow it, in YAML. `None` if no addition would.
-    pub fn fix(&self) -> Option<String> {
-        let Verdict { node, gate, vouched, .. } = self.verdict;
-        let address = self.violation.entry.as_ref().and_then(Entry::address);
-        let grant = |shared: &str| {
-            let key = if address?.ip().is_some() { "networks" } else { "names" };
-            Some(format!("extraAddresses: [{{nodes: \"{node}\", {key}: [\"{}\"]{shared}}}]", address?))
-        };
-        match (&self.violation.cause, gate) {
-            (Cause::NotOnMachine, _) => {
-                self.new_domain().map(|domain| format!("domains: [{domain}]")).or_else(|| grant(""))
-            }
-            (Cause::Taken(_), _) => grant(", shared: true"),
-            (Cause::Excluded(Exclusion::NotAllowed(_)), _) => {
-                Some(format!("networks: {{allowed: [\"{}\"]}}", address?))
-            }
-            (Cause::NoMachine | Cause::AmbiguousMachine, Gate::Webhook) => {
-                Some("nodesWithoutMachine: {admit: true}".into())
-            }
-            (_, Gate::Webhook) => Some(format!("warnOnly: [{}]", self.violation.reason())),
-            (Cause::NoMachine, Gate::Serving) => {
-                let unvouched = vouched.iter().filter(|(_, voucher)| *voucher == Voucher::Nobody);
-                let ips = text::list(unvouched.filter_map(|(entry, _)| entry.ip()).map(|ip| format!("\"{ip}\"")));
-                (!ips.is_empty()).then(|| format!("nodesWithoutMachine: {{approveIn: [{ips}]}}"))
-            }
-            (Cause::OutsideWindow { delay: Some(delay), .. }, _) if delay.is_positive() => {
-                Some(format!("nodeClientCert: {{window: {}m}}", delay.as_mins() + 1))
-            }
-            _ => None,
-        }
-    }
-
     /// The domain of a name that is the node's own label under a domain that is not known.
-    fn new_domain(&self) -> Option<&str> {
-        let name = self.violation.entry.as_ref()?.address().and_then(Address::name)?;
-        let own = self.verdict.node.as_str();
+    pub(super) fn new_domain<'e>(&self, entry: &'e Entry) -> Option<&'e str> {
+        let (name, own) = (entry.address()?.name()?, self.verdict.node.as_str());
         domain(name).filter(|_| name == own || label(name) == own)
     }
 }

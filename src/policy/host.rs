@@ -69,8 +69,16 @@ impl<'a> Host<'a> {
 
     /// A management cluster also holds other clusters' Machines, whose nodes may have the same names.
     pub fn is_foreign_to(self, node: &Node) -> bool {
+        self.is_cluster_api() && conflict(self.provider_id(), node.provider_id.as_deref())
+    }
+
+    /// Cluster API keeps a cluster's Machines in one namespace.
+    pub fn is_in_another_cluster_than(self, other: Self) -> bool {
+        self.is_cluster_api() && other.is_cluster_api() && self.id().namespace != other.id().namespace
+    }
+
+    fn is_cluster_api(self) -> bool {
         self.copies().all(|copy| copy.id.api == MachineApi::ClusterApi)
-            && conflict(self.provider_id(), node.provider_id.as_deref())
     }
 
     pub fn lists(self, address: &Address) -> bool {

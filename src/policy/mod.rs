@@ -9,6 +9,7 @@ mod cluster;
 pub mod config;
 mod facts;
 mod finding;
+mod fix;
 mod host;
 mod index;
 mod machine;

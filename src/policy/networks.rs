@@ -37,6 +37,10 @@ impl Networks {
         self.0.is_empty()
     }
 
+    pub(super) fn has(&self, network: IpNet) -> bool {
+        self.0.contains(&network)
+    }
+
     pub(super) fn push(&mut self, network: IpNet) {
         self.0.push(network);
     }

@@ -46,20 +46,21 @@ impl<'a> View<'a> {
         if claimant.found.single().is_some_and(|host| host.lists(address)) {
             return Ok(Some(Voucher::Machine));
         }
-        let grant = self.config.grant(me, address);
         let is_egress = address.ip().is_some_and(|ip| self.facts().egress_ips.get(&ip) == Some(me));
-        let is_vip = address.ip().is_some_and(|ip| self.facts().vips.contains(&ip));
+        let vip = address.ip().filter(|ip| self.facts().vips.contains(ip));
         // These move between hosts faster than Machines follow.
-        let floating = (grant.is_some_and(|grant| grant.shared).then_some(Voucher::SharedGrant))
-            .or((is_webhook && is_vip).then_some(Voucher::Vip))
+        let floating = (self.config.grants(me, address).any(|grant| grant.shared).then_some(Voucher::SharedGrant))
+            .or((is_webhook && vip.is_some()).then_some(Voucher::Vip))
             .or((is_webhook && is_egress).then_some(Voucher::EgressIp));
         if floating.is_some() {
             return Ok(floating);
         }
-        if let Some(cause) = self.taken(claimant, address) {
+        // The cluster's VIPs lie in the nodes' subnet, but granting that does not mean them.
+        let is_granted = self.config.grants(me, address).any(|grant| vip.is_none_or(|vip| grant.singles_out(vip)));
+        if let Some(cause) = self.taken(claimant, address, is_granted) {
             return Err(cause);
         }
-        Ok((grant.map(|_| Voucher::Grant))
+        Ok((is_granted.then_some(Voucher::Grant))
             .or(is_egress.then_some(Voucher::EgressIp))
             .or_else(|| self.derived_name(claimant, address)))
     }
@@ -94,7 +95,10 @@ impl<'a> View<'a> {
         let is_rival = |host: Host<'a>| {
             Some(host) != claimant.host && host.node() != Some(me) && host.names().any(|name| label(name) == short)
         };
+        // A renamed host leaves a dead Node behind, which is no other host.
+        let is_other_host =
+            |node: &Node| node.is_ready || self.find_host(node).hosts.iter().any(|host| Some(*host) != claimant.host);
         self.hosts(Mention::Label(short)).any(is_rival)
-            || self.nodes(Mention::Label(short)).any(|node| node.name != *me)
+            || self.nodes(Mention::Label(short)).any(|node| node.name != *me && is_other_host(node))
     }
 }

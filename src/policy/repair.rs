@@ -1,6 +1,6 @@
 //! Makes a clean list out of a bad one, by dropping and moving entries and never by adding one.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, net::IpAddr};
 
 use super::{Cause, Entry, Gate, MAX_ADDRESSES, Node, Verdict, View, Violation, Write};
 
@@ -83,10 +83,24 @@ impl View<'_> {
                 keep.retain(|position| !bad.contains(&list[*position]));
             }
             if keep == before {
+                self.drop_misplaced_family(&node, list, &mut keep, &violations);
+            }
+            if keep == before {
                 break;
             }
         }
         Err(keep)
+    }
+
+    /// For a family whose right IP is not in the list. What is dialled afterwards must be known to be good.
+    fn drop_misplaced_family(&self, node: &Node, list: &[Entry], keep: &mut Vec<usize>, violations: &[Violation]) {
+        let is_misplaced = |ip: IpAddr| {
+            violations.iter().filter_map(|it| it.entry.as_ref()?.ip()).any(|bad| bad.is_ipv4() == ip.is_ipv4())
+        };
+        let dialled = node.addresses.iter().filter_map(Entry::internal_ip).find(|ip| !is_misplaced(*ip));
+        if dialled.is_some_and(|ip| node.first_internal_ip() == Some(ip) || self.primary(node).contains(ip)) {
+            keep.retain(|position| !list[*position].internal_ip().is_some_and(is_misplaced));
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Judges the SANs of a serving certificate.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, net::IpAddr};
 
 use super::{Address, Cause, Entry, Gate, Networks, Node, NodeName, Verdict, View, Voucher, ownership::Claimant};
 
@@ -24,9 +24,7 @@ impl<'a> View<'a> {
             match self.vouch(&claimant, san).transpose() {
                 Some(answer) => verdict.record(san, answer),
                 None if claimant.host.is_some() => verdict.record(san, Err(Cause::NotOnMachine)),
-                None if self.is_stored_and_approvable(claimant.node, san) => {
-                    verdict.record(san, Ok(Voucher::ApproveIn))
-                }
+                None if self.is_in_approved_network(claimant.node, san) => verdict.record(san, Ok(Voucher::ApproveIn)),
                 None => {
                     verdict.record(san, Ok(Voucher::Nobody));
                     is_covered = false;
@@ -56,19 +54,20 @@ impl<'a> View<'a> {
     }
 
     /// `approveIn` applies to a node that has no candidate at all, and an IP of its own there.
-    fn is_trusted_without_machine(&self, claimant: &Claimant<'_, 'a>) -> bool {
+    pub(super) fn is_trusted_without_machine(&self, claimant: &Claimant<'_, 'a>) -> bool {
         let networks = &self.config.nodes_without_machine.approve_in;
         let is_inside = |entry: &&Entry| entry.ip().is_some_and(|ip| networks.contains(ip));
         claimant.found.hosts.is_empty()
             && claimant.node.addresses.iter().filter(is_inside).any(|entry| self.vouch(claimant, entry).is_ok())
     }
 
-    fn is_stored_and_approvable(&self, node: &Node, san: &Entry) -> bool {
-        // A VIP is stored on whichever node holds it, but is the cluster's.
-        san.ip().is_some_and(|ip| {
-            self.config.nodes_without_machine.approve_in.contains(ip)
-                && !self.facts().vips.contains(&ip)
-                && node.ips().any(|stored| stored == ip)
-        })
+    fn is_in_approved_network(&self, node: &Node, san: &Entry) -> bool {
+        let networks = &self.config.nodes_without_machine.approve_in;
+        san.ip().is_some_and(|ip| networks.contains(ip) && self.is_approvable(node, ip))
+    }
+
+    /// Whether `approveIn` can cover the IP. A VIP is stored on whichever node holds it, but is the cluster's.
+    pub(super) fn is_approvable(&self, node: &Node, ip: IpAddr) -> bool {
+        !self.facts().vips.contains(&ip) && node.ips().any(|stored| stored == ip)
     }
 }

@@ -96,6 +96,11 @@ impl Verdict {
         self.violations.iter().map(|violation| Finding { verdict: self, violation })
     }
 
+    /// The entries that break no rule, but that nobody speaks for.
+    pub(super) fn unvouched(&self) -> impl Iterator<Item = &Entry> {
+        self.vouched.iter().filter(|(_, voucher)| *voucher == Voucher::Nobody).map(|(entry, _)| entry)
+    }
+
     /// Whether all that is missing is somebody to vouch, which the renewal rule can make up for.
     pub fn is_renewable(&self) -> bool {
         let is_mere_lack = |violation: &Violation| match violation.cause {

@@ -90,6 +90,40 @@
   expect: approve
   matched: new
 
+- name: a-replacement-joins-by-short-name-while-the-old-machine-goes
+  machines:
+    - {name: old, node: w0, deleting: true, addresses: InternalDNS=w0}
+    - {name: new, addresses: InternalDNS=w0.lab.example}
+  client: {node: w0}
+  expect: approve
+  matched: new
+
+- name: no-second-identity-while-the-first-node-starts
+  machines: [&unbound {name: m0, providerID: "lab://0", addresses: InternalIP=10.0.0.1 InternalDNS=w0.lab.example}]
+  nodes: [{name: w0.lab.example, providerID: "lab://0", ready: false}]
+  client: {node: w0}
+  expect: pending
+  reason: NodeExists
+
+- name: no-second-identity-for-a-ready-node-on-the-machines-ip
+  machines: [*unbound]
+  nodes: [{name: w0.lab.example, addresses: InternalIP=10.0.0.1}]
+  client: {node: w0}
+  expect: pending
+  reason: NodeExists
+
+- name: joins-beside-a-like-named-node-with-another-provider-id
+  machines: [{name: m0, providerID: "lab://0", addresses: InternalDNS=w0}]
+  nodes: [{name: w0.far.example, providerID: "lab://9"}]
+  client: {node: w0}
+  expect: approve
+
+- name: joins-beside-a-like-named-node-with-other-ips
+  machines: [*m0]
+  nodes: [{name: w0.far.example, addresses: InternalIP=10.9.0.1}]
+  client: {node: w0}
+  expect: approve
+
 - name: no-identity-after-the-window
   config: {nodeClientCert: {window: 1s}}
   machines: [*m0]

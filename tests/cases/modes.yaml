@@ -92,6 +92,12 @@
   expect: deny
   reason: Reserved
 
+- name: a-pattern-is-negated-as-in-a-shell
+  config: {exemptNodes: ["[^c]*"]}
+  write: {node: cp-0, create: true, addresses: InternalIP=127.0.0.1}
+  expect: deny
+  reason: Reserved
+
 - name: repair-leaves-a-good-list-alone
   config: {mode: repair}
   machines: [*m0]
@@ -166,3 +172,31 @@
   write: {node: w0, addresses: InternalIP=10.0.0.1 InternalIP=10.0.0.77 Hostname=None}
   expect: warn
   stored: InternalIP=10.0.0.1 InternalIP=10.0.0.77
+
+- name: repair-drops-a-second-family-that-lacks-its-primary
+  config: &dual-stack {mode: repair, networks: {primary: [10.0.0.0/24, "fd00:1::/64"]}}
+  machines:
+    - &two-cards
+      name: m0
+      node: w0
+      addresses: "InternalIP=10.0.0.1 InternalIP=fd00:1::1 InternalIP=172.18.0.1 InternalIP=fd00:9::1"
+  write: {node: w0, create: true, addresses: "InternalIP=10.0.0.1 InternalIP=fd00:9::1 Hostname=w0"}
+  expect: warn
+  reason: NotPrimary
+  stored: InternalIP=10.0.0.1 Hostname=w0
+
+- name: repair-drops-a-first-family-that-lacks-its-primary
+  config: *dual-stack
+  machines: [*two-cards]
+  nodes: [{name: w0}]
+  write: {node: w0, addresses: "InternalIP=172.18.0.1 InternalIP=fd00:1::1"}
+  expect: warn
+  stored: "InternalIP=fd00:1::1"
+
+- name: repair-puts-no-unproven-family-first
+  config: {mode: repair, networks: {primary: [10.0.0.0/24]}}
+  machines: [*two-cards]
+  nodes: [{name: w0, addresses: InternalIP=10.0.0.1}]
+  write: {node: w0, addresses: "InternalIP=172.18.0.1 InternalIP=fd00:9::1"}
+  expect: warn
+  stored: InternalIP=10.0.0.1

@@ -125,3 +125,20 @@
   serving: {node: w0, sans: [w0, 10.0.0.1, 10.0.0.61]}
   expect: pending
   mentions: [10.0.0.61]
+
+- name: a-granted-subnet-does-not-cover-the-vip-in-it
+  config: {extraAddresses: [{nodes: "*", networks: [10.0.0.0/24]}]}
+  objects: [*infrastructure]
+  machines: [*m0]
+  nodes: [{name: w0, addresses: InternalIP=10.0.0.1 InternalIP=10.0.0.250}]
+  serving: {node: w0, sans: [w0, 10.0.0.1, 10.0.0.250]}
+  expect: pending
+  reason: NotOnMachine
+
+- name: a-vip-that-is-granted-by-itself-gets-a-certificate
+  config: {extraAddresses: [{nodes: "*", networks: [10.0.0.0/24, 10.0.0.250]}]}
+  objects: [*infrastructure]
+  machines: [*m0]
+  nodes: [{name: w0}]
+  serving: {node: w0, sans: [w0, 10.0.0.1, 10.0.0.250]}
+  expect: approve

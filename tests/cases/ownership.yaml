@@ -178,3 +178,71 @@
   nodes: [{name: w0, addresses: InternalIP=10.0.0.1 InternalDNS=www.shop.example}]
   serving: {node: w0, sans: [www.shop.example, 10.0.0.1]}
   expect: pending
+
+- name: a-grant-does-not-certify-a-neighbours-granted-ip
+  config: &one-subnet {extraAddresses: [{nodes: "w*", networks: [10.5.0.0/24]}]}
+  machines: &neighbours
+    - {name: m0, node: w0, addresses: InternalIP=10.0.0.1}
+    - {name: m1, node: w1, addresses: InternalIP=10.0.0.2}
+  nodes: [{name: w0}, &grantee {name: w1, addresses: InternalIP=10.0.0.2 InternalIP=10.5.0.9}]
+  serving: {node: w0, sans: [10.0.0.1, 10.5.0.9]}
+  expect: pending
+  reason: Taken
+  mentions: [Node w1]
+
+- name: storing-a-neighbours-granted-ip-first-does-not-help
+  config: *one-subnet
+  machines: *neighbours
+  nodes: [{name: w0, addresses: InternalIP=10.0.0.1 InternalIP=10.5.0.9}, *grantee]
+  serving: {node: w0, sans: [10.0.0.1, 10.5.0.9]}
+  expect: pending
+  reason: Taken
+
+- name: a-granted-ip-moves-before-its-last-holder-reports
+  config: *one-subnet
+  machines: *neighbours
+  nodes: [{name: w0}, *grantee]
+  write: {node: w0, addresses: InternalIP=10.0.0.1 InternalIP=10.5.0.9}
+  expect: allow
+
+- name: a-neighbour-with-no-grant-cannot-block-a-granted-ip
+  config: {extraAddresses: [{nodes: w0, networks: [10.5.0.0/24]}]}
+  machines: *neighbours
+  nodes: [{name: w0}, *grantee]
+  serving: {node: w0, sans: [10.0.0.1, 10.5.0.9]}
+  expect: approve
+
+- name: approve-in-does-not-certify-a-neighbours-granted-ip
+  config: {extraAddresses: [{nodes: w1, networks: [10.5.0.0/24]}], nodesWithoutMachine: {approveIn: [10.5.0.0/24]}}
+  machines: *neighbours
+  nodes: [{name: edge, addresses: InternalIP=10.5.0.9}, *grantee]
+  serving: {node: edge, sans: [10.5.0.9]}
+  expect: pending
+  mentions: [Taken]
+
+- name: a-dead-node-from-before-a-rename-leaves-the-short-form
+  machines: &renamed [{name: m0, node: w0.lab.example, addresses: InternalIP=10.0.0.1 InternalDNS=w0.lab.example}]
+  nodes: [{name: w0.lab.example}, {name: w0.localdomain, ready: false}]
+  serving: {node: w0.lab.example, sans: [w0]}
+  expect: approve
+
+- name: a-live-node-with-no-machine-contests-the-short-form
+  machines: *renamed
+  nodes: [{name: w0.lab.example}, {name: w0.edge.example}]
+  serving: {node: w0.lab.example, sans: [w0]}
+  expect: pending
+
+- name: another-clusters-machine-does-not-take-its-name
+  machines:
+    - &ours {name: m0, api: capi, node: w0, providerID: "lab://0", addresses: InternalIP=10.0.0.1}
+    - {name: m1, api: capi, namespace: default, providerID: "lab://1", addresses: InternalIP=10.9.0.1 Hostname=w0}
+  nodes: [{name: w0, providerID: "lab://0"}]
+  write: {node: w0, addresses: InternalIP=10.0.0.1 Hostname=w0}
+  expect: allow
+
+- name: a-machine-of-its-own-cluster-does-take-its-name
+  machines: [*ours, {name: m1, api: capi, providerID: "lab://1", addresses: InternalIP=10.9.0.1 Hostname=w0}]
+  nodes: [{name: w0, providerID: "lab://0"}]
+  serving: {node: w0, sans: [w0]}
+  expect: pending
+  reason: Taken

@@ -75,6 +75,17 @@ fn the_config_that_explain_suggests_allows_it() {
 }
 
 #[test]
+fn explain_suggests_all_that_a_csr_without_a_machine_needs() {
+    let dump = INCIDENTS.replace("kind: Machine\n", "kind: Other\n").replace("172.16.0.24}", "172.16.0.26}");
+    let fix = r#"{nodesWithoutMachine: {approveIn: ["172.16.0.25"]}, extraAddresses: [{nodes: "worker-5", networks: ["172.16.0.24"]}]}"#;
+    let folder = Folder::new().with("dump", dump).with("fix", fix);
+    let complaint = &folder.run("explain csr/csr-neighbour -f dump -o json").json()["violations"][0];
+    assert_eq!(complaint["fix"], fix);
+    assert!(complaint["message"].as_str().unwrap().contains("vouches for 172.16.0.24 "), "{complaint}");
+    assert_eq!(folder.run("explain csr/csr-neighbour -f dump --config fix").code, 0);
+}
+
+#[test]
 fn the_odd_node_stands_out_until_a_primary_is_set() {
     let usual = (1..=4).map(|n| node(&format!("worker-{n}"), &[&format!("10.0.0.{n}"), &format!("10.9.0.{n}")]));
     let dump: String = usual.chain([node("odd", &["10.9.0.5", "10.0.0.5"])]).collect();

@@ -1,6 +1,7 @@
 //! Seeded property and mutation tests of the pure policy and the parsers. They need no cluster.
 
 mod arrival;
+mod fix;
 mod mutation;
 mod normalising;
 mod ownership;

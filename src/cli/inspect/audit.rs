@@ -29,9 +29,9 @@ impl Audit {
     pub fn of(snapshot: &Snapshot, config: &Config) -> Self {
         // A view remembers all that it looks up, so each decision gets its own.
         let view = || View::new(&snapshot.cluster, config);
-        let nodes = snapshot.cluster.nodes().map(|node| Decision::on_node(&view().audit(node), config));
+        let nodes = snapshot.cluster.nodes().map(|node| Decision::on_node(&view().audit(node), &view()));
         let covered = snapshot.csrs.values().filter(|csr| csr.is_covered(config));
-        let csrs: Vec<_> = covered.map(|csr| Decision::on_csr(csr, &csr.judge(&view()), config)).collect();
+        let csrs: Vec<_> = covered.map(|csr| Decision::on_csr(csr, &csr.judge(&view()), &view())).collect();
         Self {
             nodes: nodes.collect(),
             first_networks: Census::of(&snapshot.cluster, config),

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::terminal::{BAD, GOOD, paint};
 use crate::{
     approver::Csr,
-    policy::{Config, Entry, Finding, Gate, Reason, Verdict},
+    policy::{Entry, Finding, Gate, Reason, Verdict, View},
     text,
 };
 
@@ -53,26 +53,26 @@ pub struct Complaint {
 }
 
 impl Decision {
-    pub fn on_node(verdict: &Verdict, config: &Config) -> Self {
+    pub fn on_node(verdict: &Verdict, view: &View<'_>) -> Self {
         let machine = verdict.matched.machine();
         Self {
             name: verdict.node.to_string(),
             request: None,
             machine: machine.map(ToString::to_string),
             matched_by: machine.and(verdict.matched.step).map(|step| step.to_string()),
-            exempt: verdict.gate == Gate::Webhook && config.exempts_node(&verdict.node),
-            violations: verdict.findings().map(|finding| Complaint::new(finding, config)).collect(),
+            exempt: verdict.gate == Gate::Webhook && view.config.exempts_node(&verdict.node),
+            violations: verdict.findings().map(|finding| Complaint::new(finding, view)).collect(),
         }
     }
 
-    pub fn on_csr(csr: &Csr, verdict: &Verdict, config: &Config) -> Self {
-        let outcome = match (csr.is_covered(config), verdict.is_clean()) {
+    pub fn on_csr(csr: &Csr, verdict: &Verdict, view: &View<'_>) -> Self {
+        let outcome = match (csr.is_covered(view.config), verdict.is_clean()) {
             (false, _) => Outcome::Ignored,
             (true, true) => Outcome::Approve,
             (true, false) => Outcome::Pending,
         };
         let request = Request { node: csr.node.to_string(), gate: csr.gate.into(), verdict: outcome };
-        Self { name: text::excerpt(&csr.meta.name), request: Some(request), ..Self::on_node(verdict, config) }
+        Self { name: text::excerpt(&csr.meta.name), request: Some(request), ..Self::on_node(verdict, view) }
     }
 
     pub fn is_clean(&self) -> bool {
@@ -97,14 +97,14 @@ impl Decision {
 }
 
 impl Complaint {
-    fn new(finding: Finding<'_>, config: &Config) -> Self {
+    fn new(finding: Finding<'_>, view: &View<'_>) -> Self {
         let reason = finding.violation.reason();
         Self {
             reason,
             address: finding.violation.entry.as_ref().map(Entry::text),
             message: finding.to_string(),
-            fix: finding.fix(),
-            warn_only: finding.verdict.gate == Gate::Webhook && config.only_warns(reason),
+            fix: view.fix(finding),
+            warn_only: finding.verdict.gate == Gate::Webhook && view.config.only_warns(reason),
         }
     }
 }

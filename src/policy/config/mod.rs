@@ -2,7 +2,7 @@
 
 mod values;
 
-use std::time::Duration;
+use std::{net::IpAddr, time::Duration};
 
 use glob::Pattern;
 use serde::Deserialize;
@@ -170,14 +170,20 @@ impl Config {
         self.domains.iter().any(|known| Some(known.as_str()) == name::domain(name))
     }
 
-    /// The widest grant of `address` to `node`.
-    pub(super) fn grant(&self, node: &NodeName, address: &Address) -> Option<&Grant> {
-        let covers = |grant: &&Grant| match address {
+    /// Every grant of `address` to `node`.
+    pub(super) fn grants(&self, node: &NodeName, address: &Address) -> impl Iterator<Item = &Grant> {
+        let covers = move |grant: &&Grant| match address {
             Address::Ip(ip) => grant.networks.contains(*ip),
             Address::Name(name) => grant.names.contains(name),
         };
-        let grants = self.extra_addresses.iter().filter(covers).filter(|grant| grant.nodes.matches(node.as_str()));
-        grants.max_by_key(|grant| grant.shared)
+        self.extra_addresses.iter().filter(covers).filter(|grant| grant.nodes.matches(node.as_str()))
+    }
+}
+
+impl Grant {
+    /// Whether it has this IP by itself, and not just a network around it.
+    pub(super) fn singles_out(&self, ip: IpAddr) -> bool {
+        self.networks.has(ip.into())
     }
 }
 

@@ -51,7 +51,10 @@ impl<'de> Deserialize<'de> for Glob {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         checked(deserializer, |text| match text.strip_suffix('.').unwrap_or(text).to_ascii_lowercase() {
             name if name.is_empty() => Err("is empty".to_owned()),
-            name => Pattern::new(&name).map(Self).map_err(|error| format!("is not a pattern: {}", error.msg)),
+            // A shell negates a class with either sign, and `Pattern` only with `!`.
+            name => Pattern::new(&name.replace("[^", "[!"))
+                .map(Self)
+                .map_err(|error| format!("is not a pattern: {}", error.msg)),
         })
     }
 }

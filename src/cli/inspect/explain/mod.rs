@@ -50,14 +50,14 @@ impl Explanation {
             Target::Node(name) => {
                 let node = view.node(name)?;
                 let verdict = view.audit(node);
-                let decision = Decision::on_node(&verdict, config);
+                let decision = Decision::on_node(&verdict, &view);
                 (verdict, decision, Some(view.primary(node)).filter(|networks| !networks.is_empty()))
             }
             Target::Csr(name) => {
                 let csr = snapshot.csrs.get(name)?;
                 let verdict =
                     if csr.is_covered(config) { csr.judge(&view) } else { Verdict::new(csr.gate, csr.node.clone()) };
-                let decision = Decision::on_csr(csr, &verdict, config);
+                let decision = Decision::on_csr(csr, &verdict, &view);
                 (verdict, decision, None)
             }
         };
