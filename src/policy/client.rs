@@ -25,7 +25,8 @@ impl<'a> View<'a> {
 
         let lack = (claimant.host.is_none() && bound.is_none()).then(|| claimant.lack());
         let reserved = entry.address().and_then(|address| self.reserved(name, claimant.host, address));
-        let registered = self.node(name.as_str()).or_else(|| self.joined_as(claimant.host?));
+        let registered =
+            self.node(name.as_str()).or_else(|| self.joined_as(claimant.host.filter(|host| host.is_free())?));
         let causes = [
             registered.map(|node| Cause::NodeExists(node.name.clone())),
             bound.cloned().map(Cause::MachineBound),
@@ -67,7 +68,7 @@ impl<'a> View<'a> {
                 node.is_ready && self.by_identity(node).is_some() && !has_other_ips
             }
         };
-        self.claimants(host).filter(|_| host.is_free()).find(is_this_host)
+        self.claimants(host).find(is_this_host)
     }
 
     fn outside_window(&self, host: Host<'a>, asked: Option<Timestamp>) -> Option<Cause> {

@@ -48,19 +48,21 @@ impl<'a> View<'a> {
         }
         let is_egress = address.ip().is_some_and(|ip| self.facts().egress_ips.get(&ip) == Some(me));
         let vip = address.ip().filter(|ip| self.facts().vips.contains(ip));
+        // The cluster's VIPs lie in the nodes' subnet, but granting that does not mean them.
+        let grant = (self.config.grants(me, address))
+            .filter(|grant| grant.shared || vip.is_none_or(|vip| grant.singles_out(vip)))
+            .max_by_key(|grant| grant.shared);
         // These move between hosts faster than Machines follow.
-        let floating = (self.config.grants(me, address).any(|grant| grant.shared).then_some(Voucher::SharedGrant))
+        let floating = (grant.is_some_and(|grant| grant.shared).then_some(Voucher::SharedGrant))
             .or((is_webhook && vip.is_some()).then_some(Voucher::Vip))
             .or((is_webhook && is_egress).then_some(Voucher::EgressIp));
         if floating.is_some() {
             return Ok(floating);
         }
-        // The cluster's VIPs lie in the nodes' subnet, but granting that does not mean them.
-        let is_granted = self.config.grants(me, address).any(|grant| vip.is_none_or(|vip| grant.singles_out(vip)));
-        if let Some(cause) = self.taken(claimant, address, is_granted) {
+        if let Some(cause) = self.taken(claimant, address, grant.is_some()) {
             return Err(cause);
         }
-        Ok((is_granted.then_some(Voucher::Grant))
+        Ok((grant.map(|_| Voucher::Grant))
             .or(is_egress.then_some(Voucher::EgressIp))
             .or_else(|| self.derived_name(claimant, address)))
     }

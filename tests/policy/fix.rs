@@ -21,15 +21,16 @@ fn merge(config: &mut Value, addition: Value) {
     }
 }
 
-/// The verdict once every fix is added. `None` if a violation has none.
-fn after_fixes(world: &World, judge: impl Fn(&View<'_>) -> Verdict) -> Option<Verdict> {
+/// The verdict, and the one once every fix is added. `None` if a violation has no fix.
+fn before_and_after(world: &World, judge: impl Fn(&View<'_>) -> Verdict) -> Option<(Verdict, Verdict)> {
     let (cluster, config) = (world.cluster(), world.config());
     let view = View::new(&cluster, &config);
     let mut settings: Value = serde_saphyr::from_str(&world.yaml).unwrap();
-    for finding in judge(&view).findings() {
+    let before = judge(&view);
+    for finding in before.findings() {
         merge(&mut settings, serde_saphyr::from_str(&view.fix(finding)?).unwrap());
     }
-    Some(judge(&View::new(&cluster, &config_file::parse(&settings.to_string()).unwrap())))
+    Some((before, judge(&View::new(&cluster, &config_file::parse(&settings.to_string()).unwrap()))))
 }
 
 #[test]
@@ -65,16 +66,16 @@ proptest! {
 
     #[test]
     fn the_fixes_get_a_serving_csr_approved(world in world(), name in node_name(), sans in sans()) {
-        let (cluster, config) = (world.cluster(), world.config());
-        let before = View::new(&cluster, &config).serving(&name, &sans);
-        let after = after_fixes(&world, |view| view.serving(&name, &sans));
-        // A new domain can bring a Machine into play, which has its own say.
-        prop_assert!(after.as_ref().is_none_or(|it| it.is_clean() || it.matched != before.matched), "{after:?}");
+        if let Some((before, after)) = before_and_after(&world, |view| view.serving(&name, &sans)) {
+            // A new domain can bring a Machine into play, which has its own say.
+            prop_assert!(after.is_clean() || after.matched != before.matched, "{after:?}");
+        }
     }
 
     #[test]
     fn the_fix_finds_a_client_csr_its_machine(world in world(), name in node_name()) {
-        let after = after_fixes(&world, |view| view.client(&name, Some(Timestamp::UNIX_EPOCH)));
-        prop_assert!(after.as_ref().is_none_or(|verdict| verdict.matched.machine().is_some()), "{after:?}");
+        if let Some((_, after)) = before_and_after(&world, |view| view.client(&name, Some(Timestamp::UNIX_EPOCH))) {
+            prop_assert!(after.matched.machine().is_some(), "{after:?}");
+        }
     }
 }
