@@ -27,16 +27,28 @@ config:
     excluded: []
     # Added to the Service network that nodevet discovers.
     service: []
+    # The stored first InternalIP stays first for as long as the node or its Machine has it.
+    keepFirst: false
   # DNS suffixes that a node may put after its short name.
   domains: []
   # Addresses that nodes own although no Machine lists them:
   #   - {nodes: "cp-*", networks: [10.0.0.5/32], names: [], shared: true}
+  #   - {nodes: "ip-*", networks: [10.0.0.0/16], names: ["host-*.cloud.example"], secondary: true}
   extraAddresses: []
+  # Users whose writes vouch for a node's addresses: a cloud controller that asks the cloud, such as
+  # system:serviceaccount:kube-system:node-controller. Read docs/security.md first. Adds a mutating webhook in every mode.
+  trustedWriters: []
   nodesWithoutMachine:
     # Judge such a node by the rules that need no Machine. With false it is refused.
     admit: true
     # CIDRs in which its stored IPs, and its own names, get a serving certificate.
     approveIn: []
+    # If not empty, it must match the whole of such a node's name.
+    nameRegex: ""
+    # Each name in its certificate must resolve, and each IP must be among the answers.
+    resolve: false
+  # A CSR that asks for longer stays pending. Empty means no limit.
+  maxCertificateLifetime: ""
   # Names that no node may have.
   reservedNames: []
   # Users, and globs of node names, whose writes nodevet lets through. These need nodevet to be up;
@@ -51,15 +63,18 @@ config:
     # The users and groups that may ask.
     requesters:
       - system:serviceaccount:openshift-machine-config-operator:node-bootstrapper
+    # Which of a Machine's names can give an identity. ExternalDNS and MachineName work too.
+    nameSources: [Hostname, InternalDNS]
 
 webhook:
+  # With false nodevet only approves CSRs and audits stored Nodes, and needs no certificate.
+  enabled: true
   # When nodevet cannot answer, Ignore stores the write unchecked and Fail refuses it.
   # With Fail no node can register while nodevet is down: read docs/operations.md first.
   failurePolicy: Ignore
-  # A kubelet sends its addresses and its conditions in one write, so in enforce mode a denial holds back both, and a
-  # node can stay NotReady. This adds a mutating webhook that stores such a write with the addresses that the Node had.
-  # Turn it on wherever kubelets, and not a cloud controller, write the addresses. Other modes have no need of it.
-  keepConditions: false
+  # A kubelet sends its addresses and its conditions in one write. In enforce mode a mutating webhook stores such a write
+  # without its bad addresses. With false a denial holds back all of it, and can keep a node NotReady.
+  keepConditions: true
   # The kubelet gives up on a status write after 10 s, and a write may pass two webhooks.
   timeoutSeconds: 3
   # Not the usual 9443, which is often taken on a host's network.
@@ -138,6 +153,8 @@ metrics:
     labels: {}
     # Where your copy of docs/operations.md is served. Each alert then links to its entry.
     runbookUrl: ""
+    # A switch for each alert, such as {NodevetCSRsPending: false}. One that is not named is on.
+    alerts: {}
   # A ConfigMap for Grafana's dashboard sidecar.
   dashboard:
     enabled: false
@@ -163,7 +180,8 @@ podDisruptionBudget:
 # and the namespace needs the privileged Pod Security level.
 hostNetwork: false
 
-# The node's resolver, so that nodevet does not wait for cluster DNS. It looks up no Service.
+# The node's resolver, so that nodevet does not wait for cluster DNS. It looks up no Service, and with
+# config.nodesWithoutMachine.resolve it asks this resolver for the nodes' names.
 dnsPolicy: Default
 
 priorityClassName: system-cluster-critical
@@ -214,6 +232,8 @@ securityContext:
   capabilities:
     drop: [ALL]
 
+# For every object of the release, and its pods.
+commonLabels: {}
 podLabels: {}
 podAnnotations: {}
 

@@ -8,11 +8,20 @@ app.kubernetes.io/name: nodevet
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end }}
 
+{{/* The chart's own labels win over commonLabels. */}}
 {{- define "nodevet.labels" -}}
-{{ include "nodevet.selectorLabels" . }}
-app.kubernetes.io/managed-by: {{ .Release.Service }}
-app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
-helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" | trunc 63 | quote }}
+{{- $labels := include "nodevet.selectorLabels" . | fromYaml -}}
+{{- $_ := set $labels "app.kubernetes.io/managed-by" .Release.Service -}}
+{{- $_ := set $labels "app.kubernetes.io/version" .Chart.AppVersion -}}
+{{- $_ := set $labels "helm.sh/chart" (printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" | trunc 63) -}}
+{{- merge $labels (.Values.commonLabels | default dict) | toYaml -}}
+{{- end }}
+
+{{/* Takes (list ROOT LABELS). An object's own labels win over commonLabels too. */}}
+{{- define "nodevet.labelsWith" -}}
+{{- $root := first . -}}
+{{- $labels := merge (last . | default dict | deepCopy) ($root.Values.commonLabels | default dict) -}}
+{{- include "nodevet.labels" (dict "Release" $root.Release "Chart" $root.Chart "Values" (dict "commonLabels" $labels)) -}}
 {{- end }}
 
 {{/* The metadata of most namespaced objects. */}}
@@ -53,11 +62,12 @@ labels:
 {{ .Values.leaderElection.namespace | default .Release.Namespace }}
 {{- end }}
 
-{{/* The config file, with the keys under nodeclientcert moved to nodeClientCert. */}}
-{{- define "nodevet.config" -}}
-{{- $clientCert := deepCopy (.Values.config.nodeClientCert | default dict) -}}
-{{- range $key, $value := .Values.config.nodeclientcert -}}
-{{- $_ := set $clientCert $key $value -}}
-{{- end -}}
-{{- toYaml (set (omit .Values.config "nodeclientcert") "nodeClientCert" $clientCert) -}}
+{{/* Not empty if the release has a webhook. `helm upgrade --reuse-values` can leave any newer value absent. */}}
+{{- define "nodevet.hasWebhook" -}}
+{{- if dig "enabled" true .Values.webhook }}true{{ end -}}
+{{- end }}
+
+{{/* certificates.mode, or nothing if the release needs no certificate. */}}
+{{- define "nodevet.certificateMode" -}}
+{{- if include "nodevet.hasWebhook" . }}{{ .Values.certificates.mode }}{{ end -}}
 {{- end }}

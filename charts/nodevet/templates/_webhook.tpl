@@ -42,26 +42,31 @@ rules:
   - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes/status], scope: Cluster}
 {{- end }}
 
-{{/* Which mutating webhook is installed: repair, keep, or none. */}}
+{{/* Which mutating webhook is installed: repair, keep, witness, or none. Each records a trusted writer's word. */}}
 {{- define "nodevet.mutation" -}}
 {{- $mode := .Values.config.mode | default "enforce" -}}
 {{- if eq $mode "repair" -}}
 repair
-{{- else if and (eq $mode "enforce") .Values.webhook.keepConditions -}}
+{{- else if and (eq $mode "enforce") (dig "keepConditions" true .Values.webhook) -}}
 keep
+{{- else if .Values.config.trustedWriters -}}
+witness
 {{- end -}}
 {{- end }}
 
-{{/* Conditions that keep heartbeats away. Every field is guarded: under failurePolicy Ignore, an error would skip the
-webhook in silence. */}}
+{{/* Conditions that keep heartbeats away. Takes (list ROOT USERS), and lets every write of those users through.
+Every field is guarded: under failurePolicy Ignore, an error would skip the webhook in silence. */}}
 {{- define "nodevet.onlyChanges" -}}
 matchConditions:
   - name: new-node-or-changed-addresses
     expression: >-
       oldObject == null ||
+      {{- with last . }}
+      request.userInfo.username in {{ toJson . }} ||
+      {{- end }}
       (has(object.status) && has(object.status.addresses) ? object.status.addresses : []) !=
       (has(oldObject.status) && has(oldObject.status.addresses) ? oldObject.status.addresses : [])
-  {{- with .Values.webhook.extraMatchConditions }}
+  {{- with (first .).Values.webhook.extraMatchConditions }}
   {{- toYaml . | nindent 2 }}
   {{- end }}
 {{- end }}

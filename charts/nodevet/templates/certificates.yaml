@@ -1,17 +1,16 @@
 {{- $name := include "nodevet.name" . }}
-{{- if eq .Values.certificates.mode "selfManaged" }}
+{{- if eq (include "nodevet.certificateMode" .) "selfManaged" }}
 # nodevet fills this in. It is here so that uninstalling removes it, and has no data so that upgrading keeps it.
 apiVersion: v1
 kind: Secret
 metadata:
   name: {{ include "nodevet.tlsSecret" . }}
   namespace: {{ .Release.Namespace | quote }}
-  {{- /* No version labels: nodevet co-owns the labels of a Secret that it restored, so a change would conflict. */}}
+  {{- /* No version labels: an older nodevet co-owns the labels of a Secret that it restored. */}}
   labels:
-    {{- include "nodevet.selectorLabels" . | nindent 4 }}
-    app.kubernetes.io/managed-by: {{ .Release.Service }}
+    {{- omit (include "nodevet.labels" . | fromYaml) "app.kubernetes.io/version" "helm.sh/chart" | toYaml | nindent 4 }}
 type: Opaque
-{{- else if eq .Values.certificates.mode "certManager" }}
+{{- else if eq (include "nodevet.certificateMode" .) "certManager" }}
 {{- $issuer := .Values.certificates.certManager.issuerRef }}
 apiVersion: cert-manager.io/v1
 kind: Certificate

@@ -1,9 +1,9 @@
 {{- $name := include "nodevet.name" . }}
-{{- $selfManaged := eq .Values.certificates.mode "selfManaged" }}
+{{- $selfManaged := eq (include "nodevet.certificateMode" .) "selfManaged" }}
+{{- $hasWebhook := include "nodevet.hasWebhook" . }}
+{{- $mountsCertificate := and $hasWebhook (not $selfManaged) }}
 {{- $kubeconfig := .Values.managementCluster.kubeconfigSecret }}
-{{- if eq (int .Values.webhook.port) (int .Values.metrics.port) }}
-{{- fail "webhook.port and metrics.port must differ" }}
-{{- end }}
+{{- include "nodevet.checks" . }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -27,7 +27,7 @@ spec:
   template:
     metadata:
       labels:
-        {{- merge (include "nodevet.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+        {{- include "nodevet.labelsWith" (list . .Values.podLabels) | nindent 8 }}
       {{- with .Values.podAnnotations }}
       annotations:
         {{- toYaml . | nindent 8 }}
@@ -65,14 +65,16 @@ spec:
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - --config=/etc/nodevet/config/config.yaml
+            {{- if $hasWebhook }}
             - --webhook-bind-address=:{{ .Values.webhook.port }}
+            {{- end }}
             - --metrics-bind-address=:{{ .Values.metrics.port }}
             {{- if $selfManaged }}
             - --tls-secret={{ .Release.Namespace }}/{{ include "nodevet.tlsSecret" . }}
             - --tls-dns-name={{ include "nodevet.dnsName" . }}
             - --tls-validity={{ .Values.certificates.selfManaged.validity }}
             - --webhook-configuration={{ $name }}
-            {{- else }}
+            {{- else if $mountsCertificate }}
             - --tls-cert-file=/etc/nodevet/tls/tls.crt
             - --tls-private-key-file=/etc/nodevet/tls/tls.key
             {{- end }}
@@ -116,8 +118,10 @@ spec:
             {{- toYaml . | nindent 12 }}
             {{- end }}
           ports:
+            {{- if $hasWebhook }}
             - name: webhook
               containerPort: {{ .Values.webhook.port }}
+            {{- end }}
             - name: metrics
               containerPort: {{ .Values.metrics.port }}
           readinessProbe:
@@ -137,7 +141,7 @@ spec:
           {{- /* Whole directories: the kubelet never updates a subPath mount. */}}
           volumeMounts:
             - {name: config, mountPath: /etc/nodevet/config, readOnly: true}
-            {{- if not $selfManaged }}
+            {{- if $mountsCertificate }}
             - {name: tls, mountPath: /etc/nodevet/tls, readOnly: true}
             {{- end }}
             {{- if $kubeconfig.name }}
@@ -147,7 +151,7 @@ spec:
         - name: config
           configMap:
             name: {{ $name }}
-        {{- if not $selfManaged }}
+        {{- if $mountsCertificate }}
         - name: tls
           secret:
             secretName: {{ include "nodevet.tlsSecret" . | quote }}

@@ -7,7 +7,7 @@ metadata:
   name: {{ include "nodevet.name" $ }}
   namespace: {{ $.Release.Namespace | quote }}
   labels:
-    {{- merge (include "nodevet.labels" $ | fromYaml) .labels | toYaml | nindent 4 }}
+    {{- include "nodevet.labelsWith" (list $ .labels) | nindent 4 }}
 spec:
   selector:
     matchLabels:
@@ -26,7 +26,7 @@ metadata:
   name: {{ include "nodevet.name" $ }}-dashboard
   namespace: {{ $.Release.Namespace | quote }}
   labels:
-    {{- merge (include "nodevet.labels" $ | fromYaml) .labels | toYaml | nindent 4 }}
+    {{- include "nodevet.labelsWith" (list $ .labels) | nindent 4 }}
 data:
   nodevet.json: |
     {{- $.Files.Get "files/dashboard.json" | trim | nindent 4 }}

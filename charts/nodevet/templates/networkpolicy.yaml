@@ -9,12 +9,14 @@ spec:
       {{- include "nodevet.selectorLabels" . | nindent 6 }}
   policyTypes: [Ingress, Egress]
   ingress:
+    {{- if include "nodevet.hasWebhook" . }}
     - ports:
         - {protocol: TCP, port: {{ .Values.webhook.port }}}
       {{- with .Values.networkPolicy.webhookFrom }}
       from:
         {{- toYaml . | nindent 8 }}
       {{- end }}
+    {{- end }}
     - ports:
         - {protocol: TCP, port: {{ .Values.metrics.port }}}
       {{- with .Values.networkPolicy.metricsFrom }}

@@ -49,6 +49,7 @@ rules:
       - infrastructures.config.openshift.io
       - clusteroperators.config.openshift.io
       - egressips.k8s.ovn.org
+      - hostsubnets.network.openshift.io
     verbs: [list, watch]
   # OpenShift's networks, VIPs and egress IPs.
   - apiGroups: [config.openshift.io]
@@ -60,22 +61,18 @@ rules:
     verbs: [get, list, watch]
   - apiGroups: [network.openshift.io]
     resources: [hostsubnets]
-    verbs: [get]
+    verbs: [get, list, watch]
   # The kubelet CA, for the renewal rule. Not in a Role, because only OpenShift has its namespace.
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: [csr-controller-ca]
     verbs: [get, list, watch]
-  {{- if eq .Values.certificates.mode "selfManaged" }}
-  # To write the caBundle.
+  {{- if eq (include "nodevet.certificateMode" .) "selfManaged" }}
+  # To write the caBundle, also of a mutating webhook that an earlier release left behind.
   - apiGroups: [admissionregistration.k8s.io]
-    resources: [validatingwebhookconfigurations]
+    resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations]
     resourceNames: [{{ $name }}]
     verbs: [get, list, watch, update]
-  - apiGroups: [admissionregistration.k8s.io]
-    resources: [mutatingwebhookconfigurations]
-    resourceNames: [{{ $name }}]
-    verbs: [get, list, watch{{ if include "nodevet.mutation" . }}, update{{ end }}]
   {{- end }}
   {{- if .Values.statusController.enabled }}
   - apiGroups: [config.openshift.io]

@@ -1,4 +1,4 @@
-{{- /* Each Role's rules. Those in `default` and `kube-public` are safe to install: every API server makes both. */}}
+{{- /* Each Role's rules. Every API server makes `default`, `kube-public` and `kube-system`. */}}
 
 {{- define "nodevet.rules.lease" -}}
 - apiGroups: [coordination.k8s.io]
@@ -32,6 +32,13 @@
   verbs: [get, list, watch]
 {{- end }}
 
+{{- define "nodevet.rules.kubeadm-config" -}}
+- apiGroups: [""]
+  resources: [configmaps]
+  resourceNames: [kubeadm-config]
+  verbs: [get, list, watch]
+{{- end }}
+
 {{- define "nodevet.rules.host-network" -}}
 # Means nothing outside OpenShift.
 - apiGroups: [security.openshift.io]
@@ -41,8 +48,8 @@
 {{- end }}
 
 {{- $name := include "nodevet.name" . }}
-{{- $namespaces := dict "lease" (include "nodevet.leaseNamespace" .) "default" "default" "cluster-info" "kube-public" }}
-{{- if eq .Values.certificates.mode "selfManaged" }}
+{{- $namespaces := dict "lease" (include "nodevet.leaseNamespace" .) "default" "default" "cluster-info" "kube-public" "kubeadm-config" "kube-system" }}
+{{- if eq (include "nodevet.certificateMode" .) "selfManaged" }}
 {{- $_ := set $namespaces "tls" .Release.Namespace }}
 {{- end }}
 {{- if .Values.hostNetwork }}

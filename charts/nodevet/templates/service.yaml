@@ -2,7 +2,7 @@ apiVersion: v1
 kind: Service
 metadata:
   {{- include "nodevet.metadata" . | nindent 2 }}
-  {{- if eq .Values.certificates.mode "openshift" }}
+  {{- if eq (include "nodevet.certificateMode" .) "openshift" }}
   annotations:
     service.beta.openshift.io/serving-cert-secret-name: {{ include "nodevet.tlsSecret" . }}
   {{- end }}
@@ -10,9 +10,11 @@ spec:
   selector:
     {{- include "nodevet.selectorLabels" . | nindent 4 }}
   ports:
+    {{- if include "nodevet.hasWebhook" . }}
     - name: webhook
       port: 443
       targetPort: webhook
+    {{- end }}
     - name: metrics
       port: {{ .Values.metrics.port }}
       targetPort: metrics

@@ -1,3 +1,4 @@
+{{- if include "nodevet.hasWebhook" . }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
@@ -6,7 +7,7 @@ webhooks:
   - name: validate.nodevet.internal
     failurePolicy: {{ .Values.webhook.failurePolicy }}
     {{- include "nodevet.webhook" (list . "/validate") | nindent 4 }}
-    {{- include "nodevet.onlyChanges" . | nindent 4 }}
+    {{- include "nodevet.onlyChanges" (list . list) | nindent 4 }}
 {{- $mutation := include "nodevet.mutation" . }}
 {{- if $mutation }}
 ---
@@ -18,9 +19,12 @@ webhooks:
   - name: {{ $mutation }}.nodevet.internal
     # A heartbeat must never depend on nodevet. The validating webhook is the backstop.
     failurePolicy: Ignore
-    {{- if eq $mutation "keep" }}
-    {{- include "nodevet.webhook" (list . "/keep") | nindent 4 }}
-    {{- include "nodevet.onlyChanges" . | nindent 4 }}
+    # A second call would take what a later webhook added for the writer's own word.
+    reinvocationPolicy: Never
+    {{- if ne $mutation "repair" }}
+    {{- /* Outside repair mode, /mutate changes no address. */}}
+    {{- include "nodevet.webhook" (list . (ternary "/keep" "/mutate" (eq $mutation "keep"))) | nindent 4 }}
+    {{- include "nodevet.onlyChanges" (list . .Values.config.trustedWriters) | nindent 4 }}
     {{- else }}
     # It gets heartbeats too, so that a Node which is already wrong heals.
     {{- include "nodevet.webhook" (list . "/mutate") | nindent 4 }}
@@ -29,4 +33,5 @@ webhooks:
       {{- toYaml . | nindent 6 }}
     {{- end }}
     {{- end }}
+{{- end }}
 {{- end }}

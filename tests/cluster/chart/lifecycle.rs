@@ -75,7 +75,7 @@ async fn a_create_is_reviewed_with_or_without_addresses(release: &Release<'_>) -
     admin.post(NODES, &json!({"metadata": {"name": "bare"}})).await?.ok()?;
     admin.register(&Node::new("good", "InternalIP=10.0.0.101")).await?.ok()?;
     assert_eq!(admin.register(&Node::new("bad", "Hostname=None")).await?.code, 403);
-    assert_eq!(release.metric(REVIEWS, &[]).await?, before + 3.0);
+    assert_eq!(release.metric(REVIEWS, &[]).await?, before + 6.0, "three at each of the two webhooks");
     // Its first addresses, as a cloud controller adds them.
     assert_eq!(admin.set_addresses("bare", "Hostname=None").await?.code, 403);
     Ok(())

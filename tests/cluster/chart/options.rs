@@ -86,7 +86,7 @@ async fn keeping_conditions(cluster: &Cluster) -> Result<()> {
         kubelet.patch(&path, &json!({"status": status})).await
     };
     let (stored, bad) = (cluster.admin().stored_addresses("kept").await?, "InternalIP=10.0.3.9");
-    let mut release = Release::install(cluster, &json!({"replicas": 1})).await?;
+    let mut release = Release::install(cluster, &json!({"replicas": 1, "webhook": {"keepConditions": false}})).await?;
     release.start().await?;
 
     let denied = send(bad, "False", &["disk"]).await?;
@@ -95,7 +95,7 @@ async fn keeping_conditions(cluster: &Cluster) -> Result<()> {
     assert!(!send(bad, "True", &[]).await?.message().contains("holds back"));
     assert_eq!(release.metric("nodevet_status_held_back_total", &[]).await?, 1.0);
 
-    release.upgrade(&json!({"webhook": {"keepConditions": true}})).await?;
+    release.upgrade(&json!({})).await?;
     let node = eventually("the condition to be stored", async || send(bad, "False", &[]).await?.ok()).await?;
     assert_eq!((addresses_of(&node), &node["status"]["conditions"][0]["status"]), (stored.clone(), &json!("False")));
     assert_eq!(send(bad, "False", &[]).await?.code, 403);
