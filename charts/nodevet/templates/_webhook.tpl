@@ -54,19 +54,16 @@ witness
 {{- end -}}
 {{- end }}
 
-{{/* Conditions that keep heartbeats away. Takes (list ROOT USERS), and lets every write of those users through.
-Every field is guarded: under failurePolicy Ignore, an error would skip the webhook in silence. */}}
+{{/* Conditions that keep heartbeats away. Every field is guarded: under failurePolicy Ignore, an error would skip the
+webhook in silence. */}}
 {{- define "nodevet.onlyChanges" -}}
 matchConditions:
   - name: new-node-or-changed-addresses
     expression: >-
       oldObject == null ||
-      {{- with last . }}
-      request.userInfo.username in {{ toJson . }} ||
-      {{- end }}
       (has(object.status) && has(object.status.addresses) ? object.status.addresses : []) !=
       (has(oldObject.status) && has(oldObject.status.addresses) ? oldObject.status.addresses : [])
-  {{- with (first .).Values.webhook.extraMatchConditions }}
+  {{- with .Values.webhook.extraMatchConditions }}
   {{- toYaml . | nindent 2 }}
   {{- end }}
 {{- end }}

@@ -7,7 +7,7 @@ webhooks:
   - name: validate.nodevet.internal
     failurePolicy: {{ .Values.webhook.failurePolicy }}
     {{- include "nodevet.webhook" (list . "/validate") | nindent 4 }}
-    {{- include "nodevet.onlyChanges" (list . list) | nindent 4 }}
+    {{- include "nodevet.onlyChanges" . | nindent 4 }}
 {{- $mutation := include "nodevet.mutation" . }}
 {{- if $mutation }}
 ---
@@ -24,7 +24,7 @@ webhooks:
     {{- if ne $mutation "repair" }}
     {{- /* Outside repair mode, /mutate changes no address. */}}
     {{- include "nodevet.webhook" (list . (ternary "/keep" "/mutate" (eq $mutation "keep"))) | nindent 4 }}
-    {{- include "nodevet.onlyChanges" (list . .Values.config.trustedWriters) | nindent 4 }}
+    {{- include "nodevet.onlyChanges" . | nindent 4 }}
     {{- else }}
     # It gets heartbeats too, so that a Node which is already wrong heals.
     {{- include "nodevet.webhook" (list . "/mutate") | nindent 4 }}
