@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// Longer than the harness's: an emulated kubelet is slow, and a silent node is noticed only after 50 s.
-pub const PATIENCE: Duration = Duration::from_secs(180);
+pub const PATIENCE: Duration = Duration::from_secs(300);
 
 /// The resource of the CREATE that a kubelet sends at every start.
 pub const REGISTRATION: &str = "nodes";
@@ -40,7 +40,7 @@ pub fn reported(ip: &str) -> String {
     format!("InternalIP={ip} Hostname={NODE}")
 }
 
-async fn patiently<T>(what: &str, mut attempt: impl AsyncFnMut() -> Result<T>) -> Result<T> {
+pub async fn patiently<T>(what: &str, mut attempt: impl AsyncFnMut() -> Result<T>) -> Result<T> {
     let deadline = Instant::now() + PATIENCE;
     loop {
         match attempt().await {
@@ -131,7 +131,7 @@ impl Scene {
 
     /// Asks the API server to call the kubelet, on a new connection so that it verifies the certificate again.
     pub async fn call_kubelet(&self) -> Result<Answer> {
-        self.cluster.egress().disconnect();
+        self.cluster.egress().disconnect().await;
         self.cluster.admin().fetch(&format!("{NODES}/{NODE}/proxy/healthz")).await
     }
 

@@ -17,6 +17,8 @@ use super::{
 
 /// The chart's folder.
 pub const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/charts/nodevet");
+/// The chart as it was first released, which every later one must upgrade.
+pub const FIRST_RELEASE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/nodevet-0.1.0.tgz");
 /// The release's namespace. The release, and most of its objects, are called `nodevet` too.
 pub const NAMESPACE: &str = "nodevet";
 /// The chart's ServiceAccount, as a user.
@@ -100,7 +102,7 @@ impl<'a> Release<'a> {
         eventually(what, async || {
             for _ in 0..self.pods.len().max(1) {
                 // A new connection goes to the next pod.
-                self.cluster.egress().disconnect();
+                self.cluster.egress().disconnect().await;
                 let answer = self.cluster.admin().post(&format!("{NODES}?dryRun=All"), &node).await?;
                 ensure!(wanted(&answer), "the answer was {answer}");
             }

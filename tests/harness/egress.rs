@@ -12,11 +12,11 @@ use std::{
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
 use tokio::{
-    io::{AsyncBufReadExt, AsyncWriteExt, BufReader, copy_bidirectional},
+    io::{AsyncBufReadExt, AsyncWriteExt, BufReader, copy, copy_bidirectional, sink},
     net::{TcpStream, UnixListener, UnixStream},
     task::JoinSet,
 };
-use tokio_util::sync::CancellationToken;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::process::{Task, background};
 
@@ -30,7 +30,14 @@ pub struct Egress {
 struct Table {
     routes: HashMap<String, VecDeque<SocketAddr>>,
     refused: Vec<String>,
-    disconnect: CancellationToken,
+    open: Tunnels,
+}
+
+/// The connections that were made since the last [`Egress::disconnect`].
+#[derive(Clone, Default)]
+struct Tunnels {
+    closing: CancellationToken,
+    tracker: TaskTracker,
 }
 
 impl Egress {
@@ -42,8 +49,8 @@ impl Egress {
             let mut tunnels = JoinSet::new();
             while let Ok((stream, _)) = listener.accept().await {
                 while tunnels.try_join_next().is_some() {}
-                let disconnect = shared.lock().disconnect.clone();
-                tunnels.spawn(disconnect.run_until_cancelled_owned(tunnel(stream, shared.clone())));
+                let open = &shared.lock().open;
+                tunnels.spawn(open.tracker.track_future(serve(stream, shared.clone(), open.closing.clone())));
             }
         });
         Ok(Self { table, _server: server })
@@ -58,8 +65,13 @@ impl Egress {
     }
 
     /// Closes every open connection, so that the API server's next call makes a new handshake.
-    pub fn disconnect(&self) {
-        std::mem::take(&mut self.table.lock().disconnect).cancel();
+    ///
+    /// It returns once the API server has closed its ends too. Until then, it could send a call into one of them.
+    pub async fn disconnect(&self) {
+        let open = std::mem::take(&mut self.table.lock().open);
+        open.closing.cancel();
+        open.tracker.close();
+        open.tracker.wait().await;
     }
 
     /// The destinations that were asked for and had no route, oldest first.
@@ -79,7 +91,13 @@ impl Table {
     }
 }
 
-async fn tunnel(stream: UnixStream, table: Arc<Mutex<Table>>) -> Result<()> {
+async fn serve(mut stream: UnixStream, table: Arc<Mutex<Table>>, closing: CancellationToken) -> Result<u64> {
+    closing.run_until_cancelled(tunnel(&mut stream, table)).await;
+    stream.shutdown().await?;
+    Ok(copy(&mut stream, &mut sink()).await?)
+}
+
+async fn tunnel(stream: &mut UnixStream, table: Arc<Mutex<Table>>) -> Result<()> {
     let mut client = BufReader::new(stream);
     let mut head = String::new();
     while !head.ends_with("\r\n\r\n") && client.read_line(&mut head).await? > 0 {}

@@ -86,7 +86,7 @@ pub async fn under_writes<T>(cluster: &Cluster, change: impl Future<Output = Res
     let write = async {
         while !is_done.get() {
             for list in lists {
-                cluster.egress().disconnect();
+                cluster.egress().disconnect().await;
                 kubelet.set_addresses("writer", list).await?.ok().context("a good write failed")?;
                 let bad = kubelet.set_addresses("writer", "InternalIP=127.0.0.1").await?;
                 ensure!(bad.code == 403 && bad.message().contains("Reserved"), "a bad write got {bad}");
