@@ -3,13 +3,8 @@ WORKDIR /src
 COPY Cargo.toml Cargo.lock ./
 COPY src src
 RUN --mount=type=cache,target=/usr/local/cargo/registry cargo build --release --locked --bin nodevet
-
-# The whole image: the binary, also under cluster-machine-approver's name, the libraries that it links,
-# and the public CAs, for a kubeconfig that names none.
-RUN install -D target/release/nodevet /rootfs/usr/bin/nodevet \
-    && ln -s nodevet /rootfs/usr/bin/machine-approver \
-    && ldd /rootfs/usr/bin/nodevet | grep -o '/[^ ]*' | xargs cp --parents --dereference -t /rootfs \
-    && cp --parents /etc/ssl/certs/ca-certificates.crt /rootfs
+COPY image/rootfs.sh ./
+RUN sh rootfs.sh target/release/nodevet /rootfs
 
 FROM scratch
 LABEL org.opencontainers.image.title="nodevet" org.opencontainers.image.licenses="Apache-2.0"

@@ -15,5 +15,6 @@ test:
 bench:
 	$(CARGO) bench --locked --bench scale -- $(SECTIONS)
 
+# PARTS=kubelet or PARTS=pod runs only that. KEEP=1 leaves the cluster and the guest up after a failure.
 e2e:
-	$(CARGO) test --locked --test e2e
+	tests/supervise.sh $(CARGO) test --locked --test e2e -- $(PARTS) $(if $(KEEP),--keep)

@@ -1,25 +1,18 @@
 //! The host `worker-0`: a QEMU guest with two network cards, containerd and a kubelet.
 //!
-//! It reaches the API server and nothing else, and only its kubelet's port can be reached, from loopback.
+//! It reaches the API server and nothing else. Only its kubelet and one Service can be reached, from loopback.
 
-use std::{
-    path::{Path, PathBuf},
-    process::Command,
-};
+use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
-use tokio::{
-    io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
-    net::UnixStream,
-};
+use anyhow::Result;
 
-use crate::harness::{
-    Cluster, Credential,
-    credentials::{base64, kubeconfig},
-    eventually,
-    port::Port,
-    process::Process,
-    tools::Tools,
+use crate::{
+    harness::{
+        Cluster, Credential,
+        credentials::{base64, kubeconfig},
+        port::Port,
+    },
+    qemu::Qemu,
 };
 
 pub const NODE: &str = "worker-0";
@@ -32,9 +25,10 @@ pub const MOVED_IP: &str = "172.16.0.24";
 /// The API server has no route to this one.
 pub const STORAGE_IP: &str = "172.17.5.23";
 pub const KUBELET_PORT: u16 = 10250;
+pub const API_IP: &str = "172.16.0.10";
 
 const STORAGE_NETWORK: &str = "172.17.5.0/24";
-const API_IP: &str = "172.16.0.10";
+const RELAY_PORT: u16 = 8443;
 
 /// One of the guest's network cards.
 #[derive(Clone, Copy)]
@@ -45,26 +39,17 @@ pub enum Nic {
 
 /// The running guest. Dropping it ends QEMU.
 pub struct Guest {
-    qemu: Process,
-    shell: BufReader<UnixStream>,
+    qemu: Qemu,
+    relay: Port,
     _forwards: [Port; 2],
-}
-
-/// Builds the guest's kernel and file system unless they are up to date, and returns their folder.
-pub fn build_image() -> Result<PathBuf> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let image = root.join(".tools/guest");
-    let kubelet = Tools::find()?.program("kubelet")?;
-    let status = Command::new(root.join("tests/e2e/guest/build.sh")).arg(kubelet).arg(&image).status()?;
-    ensure!(status.success(), "the guest could not be built");
-    Ok(image)
 }
 
 impl Guest {
     /// Boots it, starts containerd, and gives the API server a route to the kubelet's port on the primary network.
-    pub async fn boot(image: &Path, cluster: &Cluster) -> Result<Self> {
+    pub async fn boot(image: &Path, archives: &Path, cluster: &Cluster) -> Result<Self> {
         let forwards = [Port::reserve()?, Port::reserve()?];
-        let mut primary = format!("net={PRIMARY_NETWORK}");
+        let relay = Port::reserve()?;
+        let mut primary = format!("net={PRIMARY_NETWORK},hostfwd=tcp:{relay}-{PRIMARY_IP}:{RELAY_PORT}");
         for (ip, port) in [PRIMARY_IP, MOVED_IP].iter().zip(&forwards) {
             primary += &format!(",hostfwd=tcp:{port}-{ip}:{KUBELET_PORT}");
             cluster.egress().route(&format!("{ip}:{KUBELET_PORT}"), &[port.address()]);
@@ -72,13 +57,8 @@ impl Guest {
         // A forward to a socket would carry only one connection; a command is run for each.
         primary += &format!(",guestfwd=tcp:{API_IP}:6443-cmd:./busybox nc 127.0.0.1 {}", cluster.address().port());
 
-        let socket = cluster.folder().join("guest.sock");
-        let qemu = qemu(image, &socket, &[primary, format!("net={STORAGE_NETWORK}")]);
-        let qemu = Process::spawn(qemu, &cluster.folder().join("guest.log"))?;
-        let shell = eventually("QEMU to listen", async || Ok(UnixStream::connect(&socket).await?)).await;
-        let mut guest = Self { shell: BufReader::new(shell.with_context(|| qemu.tail())?), qemu, _forwards: forwards };
-        guest.answer().await.context("the guest did not boot")?;
-
+        let qemu = Qemu::boot(image, archives, &[primary, format!("net={STORAGE_NETWORK}")], cluster.folder()).await?;
+        let mut guest = Self { qemu, relay, _forwards: forwards };
         guest.run(&format!("hostname {NODE}; echo {API_IP} {API_NAME} >/etc/hosts")).await?;
         guest.run(&format!("ip link set eth0 up; ip link set eth1 up; ip addr add {STORAGE_IP}/24 dev eth1")).await?;
         guest.set_primary_ip(PRIMARY_IP).await?;
@@ -88,12 +68,16 @@ impl Guest {
 
     /// Gives the kubelet its bootstrap token, and the authority whose clients it lets in.
     pub async fn provision(&mut self, cluster: &Cluster, token: String, client_ca: &str) -> Result<()> {
-        let url = format!("https://{API_NAME}:6443");
-        let bootstrap = kubeconfig(&url, &cluster.authority().pem(), &Credential::Token(token));
-        for (name, text) in [("bootstrap.conf", bootstrap.as_str()), ("client-ca.crt", client_ca)] {
-            self.run(&format!("echo {} | base64 -d >/etc/kubernetes/{name}", base64(text))).await?;
-        }
-        Ok(())
+        self.write_kubeconfig("bootstrap.conf", cluster, &Credential::Token(token)).await?;
+        self.write("client-ca.crt", client_ca).await
+    }
+
+    pub async fn write_kubeconfig(&mut self, name: &str, cluster: &Cluster, credential: &Credential) -> Result<()> {
+        self.write(name, &kubeconfig(&format!("https://{API_NAME}:6443"), &cluster.authority().pem(), credential)).await
+    }
+
+    async fn write(&mut self, name: &str, text: &str) -> Result<()> {
+        self.run(&format!("echo {} | base64 -d >/etc/kubernetes/{name}", base64(text))).await
     }
 
     /// Moves the default route. With no `--node-ip`, the kubelet reports the address of the card that has it.
@@ -131,41 +115,30 @@ impl Guest {
         self.run("daemon stop containerd").await
     }
 
-    /// The last lines from the kernel, containerd and the kubelet.
+    pub async fn start_proxy(&mut self) -> Result<()> {
+        self.run("daemon start kube-proxy --kubeconfig /etc/kubernetes/proxy.conf --conntrack-max-per-core 0").await
+    }
+
+    pub async fn import_images(&mut self) -> Result<()> {
+        self.run("for disk in /dev/vd?; do ctr -n k8s.io images import --snapshotter native $disk; done").await
+    }
+
+    /// As konnectivity does: the API server's connections to port 443 of the Service `ip` are made from the node.
+    pub async fn relay_to_service(&mut self, cluster: &Cluster, ip: &str) -> Result<()> {
+        cluster.egress().route(&format!("{ip}:443"), &[self.relay.address()]);
+        self.run(&format!("daemon stop nc; daemon start nc -ll -p {RELAY_PORT} -e nc {ip} 443")).await
+    }
+
+    /// The last lines from the kernel, containerd, the kubelet and kube-proxy.
     pub fn log_tail(&self) -> String {
-        self.qemu.tail()
+        self.qemu.process.tail()
     }
 
-    async fn run(&mut self, command: &str) -> Result<()> {
-        self.shell.write_all(format!("{command}\n").as_bytes()).await?;
-        self.answer().await.with_context(|| format!("in the guest: {command}"))
+    pub async fn run(&mut self, command: &str) -> Result<()> {
+        self.output(command).await.map(drop)
     }
 
-    /// Reads up to the line with which `guest/init` ends a command's output.
-    async fn answer(&mut self) -> Result<()> {
-        let mut output = String::new();
-        loop {
-            let read = tokio::time::timeout(crate::observe::PATIENCE, self.shell.read_line(&mut output)).await;
-            ensure!(matches!(read, Ok(Ok(1..))), "no answer\n{}", self.qemu.tail());
-            match output.lines().last().and_then(|line| line.strip_prefix("#exit ")) {
-                Some("0") => return Ok(()),
-                Some(_) => bail!("{output}"),
-                None => {}
-            }
-        }
+    pub async fn output(&mut self, command: &str) -> Result<String> {
+        self.qemu.output(command).await
     }
-}
-
-fn qemu(image: &Path, shell: &Path, networks: &[String]) -> Command {
-    let mut qemu = Command::new("nice");
-    qemu.current_dir(image)
-        .args(["qemu-system-x86_64", "-accel", "tcg", "-cpu", "max", "-smp", "1", "-m", "512"])
-        .args(["-nodefaults", "-no-reboot", "-display", "none", "-kernel", "vmlinuz", "-initrd", "initramfs"])
-        .args(["-append", "console=ttyS0 quiet panic=-1 mitigations=off"])
-        .args(["-serial", "stdio", "-serial", &format!("unix:{},server=on", shell.display())]);
-    for (index, network) in networks.iter().enumerate() {
-        qemu.args(["-netdev", &format!("user,id=nic{index},restrict=on,ipv6=off,{network}")]);
-        qemu.args(["-device", &format!("virtio-net-pci,netdev=nic{index},romfile=")]);
-    }
-    qemu
 }

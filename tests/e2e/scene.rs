@@ -5,22 +5,24 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::{
-    guest::{self, API_NAME, Guest, NODE, PRIMARY_IP, PRIMARY_NETWORK, STORAGE_IP},
-    harness::{Cluster, Crd, Machine, Nodevet, credentials::base64, pki::Authority, webhook::Webhook},
+    guest::{API_NAME, Guest, NODE, PRIMARY_IP, PRIMARY_NETWORK, STORAGE_IP},
+    harness::{Cluster, Crd, Machine, Nodevet, chart::CHART, credentials::base64, pki::Authority, webhook::Webhook},
     history::History,
+    images,
 };
 
 /// The only name that the Machine has for the host.
 pub const FQDN: &str = "worker-0.ostest.test.metalkube.org";
 
-const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/charts/nodevet");
+/// Those of kube-controller-manager that watch Nodes, and turn a Deployment into pods behind a Service.
+const CONTROLLERS: &str = "nodelifecycle,deployment,replicaset,endpointslice,root-ca-cert-publisher,garbagecollector";
 
 pub struct Scene {
     pub guest: Guest,
     pub nodevet: Nodevet,
     pub history: History,
     pub cluster: Cluster,
-    _client_certificate: TempDir,
+    _files: TempDir,
 }
 
 /// The host's Machine, which lists both of its cards.
@@ -30,11 +32,12 @@ pub fn machine(primary_ip: &str) -> Machine {
 }
 
 impl Scene {
-    /// Everything runs but the kubelet. kube-controller-manager signs CSRs and watches Nodes, but approves nothing.
+    /// Everything runs but the kubelet. kube-controller-manager signs CSRs, but approves nothing.
     pub async fn start() -> Result<Self> {
-        let image = tokio::task::spawn_blocking(guest::build_image).await??;
-
         let folder = TempDir::with_prefix("nodevet-")?;
+        let archives = folder.path().to_owned();
+        let image = tokio::task::spawn_blocking(move || images::build(&archives)).await??;
+
         let clients = Authority::new("kubelet-clients")?;
         let mut subject = rcgen::CertificateParams::default();
         subject.distinguished_name.push(rcgen::DnType::OrganizationName, "system:masters");
@@ -42,8 +45,9 @@ impl Scene {
         let cluster = Cluster::builder()
             .crds([Crd::MACHINE_API])
             .signing()
-            .controller("nodelifecycle")
+            .controller(CONTROLLERS)
             .api_server_name(API_NAME)
+            .api_server_name("10.96.0.1")
             .api_server_arg("--kubelet-certificate-authority=ca.crt")
             .api_server_arg("--kubelet-preferred-address-types=InternalIP")
             .api_server_arg(format!("--kubelet-client-certificate={}", certificate.display()))
@@ -52,13 +56,13 @@ impl Scene {
             .await?;
         cluster.admin().put(&machine(PRIMARY_IP)).await?;
 
-        let mut guest = Guest::boot(&image, &cluster).await?;
+        let mut guest = Guest::boot(&image, folder.path(), &cluster).await?;
         let token = cluster.service_account_token("openshift-machine-config-operator", "node-bootstrapper").await?;
         guest.provision(&cluster, token, &clients.pem()).await?;
 
         let nodevet = Nodevet::builder(&cluster).start().await?;
         let history = History::record(cluster.admin(), NODE);
-        Ok(Self { guest, nodevet, history, cluster, _client_certificate: folder })
+        Ok(Self { guest, nodevet, history, cluster, _files: folder })
     }
 
     /// Runs nodevet in `mode`, behind the webhook configurations that the chart renders for it and `webhook.SETTING`.

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 
 use crate::{
     guest::{NODE, Nic, PRIMARY_IP, STORAGE_IP},
-    harness::node::NODES,
+    harness::{metrics::Metrics, node::NODES},
     history::State,
     observe::{REGISTRATION, STATUS, reported},
     scene::Scene,
@@ -39,9 +39,28 @@ pub async fn is_denied_on_a_running_node(scene: &mut Scene) -> Result<()> {
     measure_resending(scene, 403).await
 }
 
+/// Letting such a CREATE through would store the bad address if the Node were deleted at that moment.
+pub async fn gets_the_webhooks_own_conflict(scene: &mut Scene) -> Result<()> {
+    let mark = scene.begin("Still denied, the kubelet restarts").await?;
+    scene.guest.stop_kubelet().await?;
+    scene.guest.start_kubelet().await?;
+    scene.wrote(&mark, REGISTRATION, 409, 1).await?;
+    let server = Metrics::scrape(scene.cluster.admin()).await?;
+    let conflicts = server.sum("apiserver_admission_webhook_rejection_count", &[("rejection_code", "409")]);
+    ensure!(conflicts == 1.0, "the webhook answered 409 {conflicts} times");
+
+    // A kubelet posts no status until it has registered.
+    scene.wrote(&scene.mark().await?, STATUS, 403, 2).await?;
+    ensure!(scene.writes(&mark, REGISTRATION, 409).await? == 1, "the kubelet tried to register again");
+    println!("  the webhook answers its CREATE with 409 AlreadyExists, and it goes on with the stored Node");
+    scene.works_at(PRIMARY_IP).await?;
+    scene.node_stayed("at its address", |state| state.addresses == reported(PRIMARY_IP)).await
+}
+
 /// The kubelet sends its conditions and its addresses in one write, so a plain denial loses both.
-pub async fn holds_back_conditions(scene: &mut Scene) -> Result<()> {
-    let mark = scene.begin("Still denied, the host is away until it is marked unreachable, and comes back").await?;
+pub async fn holds_back_conditions_if_told_to(scene: &mut Scene) -> Result<()> {
+    let mark = scene.begin("With keepConditions off, the host is away until it is marked unreachable").await?;
+    scene.install("enforce", "keepConditions=false").await?;
     scene.guest.stop_kubelet().await?;
     scene.node_becomes("unreachable", |state| state.ready == "Unknown" && state.unreachable).await?;
     println!("  Unknown and tainted after {} s", mark.seconds());
@@ -57,9 +76,9 @@ pub async fn holds_back_conditions(scene: &mut Scene) -> Result<()> {
     Ok(())
 }
 
-pub async fn keeps_conditions_when_asked_to(scene: &mut Scene) -> Result<()> {
-    scene.begin("Still under enforce, keepConditions is turned on").await?;
-    scene.install("enforce", "keepConditions=true").await?;
+pub async fn keeps_conditions_by_default(scene: &mut Scene) -> Result<()> {
+    scene.begin("Still under enforce, keepConditions is back at its default").await?;
+    scene.install("enforce", "failurePolicy=Ignore").await?;
     let mark = scene.mark().await?;
     scene.node_becomes("Ready", is_unharmed).await?;
     println!("  Ready and untainted after {} s", mark.seconds());

@@ -89,6 +89,8 @@ pub fn controller_manager(tools: &Tools, folder: &Path, kubeconfig: &Path, contr
         &format!("--controllers={}", controllers.join(",")),
         "--cluster-signing-cert-file=ca.crt",
         "--cluster-signing-key-file=ca.key",
+        "--root-ca-file=ca.crt",
+        "--service-account-private-key-file=service-account.key",
         "--leader-elect=false",
         "--secure-port=0",
     ]);

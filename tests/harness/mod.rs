@@ -37,6 +37,7 @@ pub mod port;
 pub mod process;
 pub mod review;
 pub mod scene;
+pub mod stop;
 pub mod tls_client;
 pub mod tools;
 pub mod usage;

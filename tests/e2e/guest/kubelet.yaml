@@ -6,7 +6,3 @@ rotateCertificates: true
 authentication:
   x509:
     clientCAFile: /etc/kubernetes/client-ca.crt
-# The guest runs no pods, and has no iptables.
-cgroupsPerQOS: false
-enforceNodeAllocatable: []
-makeIPTablesUtilChains: false
