@@ -1,6 +1,6 @@
 //! What all objects have in common, and a way to read one so that a failure affects no other.
 
-use std::fmt;
+use std::{collections::HashMap, fmt};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
@@ -51,6 +51,12 @@ impl Meta {
     /// Namespace and name.
     pub fn key(&self) -> Key {
         Key { namespace: self.namespace.clone(), name: self.name.clone() }
+    }
+
+    /// The value of one label.
+    pub(crate) fn label(&self, key: &str) -> Option<String> {
+        let mut labels: HashMap<String, String> = serde_json::from_str(self.labels.as_ref()?.get()).ok()?;
+        labels.remove(key)
     }
 }
 

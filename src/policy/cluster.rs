@@ -3,29 +3,39 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
-    Fact, Facts, Machine, MachineApi, MachineId, Node, NodeName, Topic,
-    index::{Index, Record},
+    Fact, Facts, Machine, MachineApi, MachineId, Node, NodeName, StoredMachine, StoredNode, Topic,
+    index::{Index, Mention, Record},
 };
 
 /// Indexed Machines and Nodes, and facts about networks.
 #[derive(Default)]
 pub struct Cluster {
-    machines: BTreeMap<MachineId, Arc<Machine>>,
-    nodes: BTreeMap<NodeName, Arc<Node>>,
+    machines: BTreeMap<MachineId, Arc<StoredMachine>>,
+    nodes: BTreeMap<NodeName, Arc<StoredNode>>,
     facts_by_origin: BTreeMap<String, Vec<Fact>>,
     facts: Facts,
-    pub(super) machine_index: Index<Machine>,
-    pub(super) node_index: Index<Node>,
+    pub(super) machine_index: Index<StoredMachine>,
+    pub(super) node_index: Index<StoredNode>,
 }
 
 impl Cluster {
     /// Stores or removes a Machine. Returns the topics that this touches: none if nothing changed.
     pub fn set_machine(&mut self, id: MachineId, machine: Option<Machine>) -> Vec<Topic> {
+        self.put_machine(id, machine.map(Into::into))
+    }
+
+    /// Like [`Cluster::set_machine`], with the Machine's cluster.
+    pub fn put_machine(&mut self, id: MachineId, machine: Option<StoredMachine>) -> Vec<Topic> {
         replace(&mut self.machines, &mut self.machine_index, id, machine)
     }
 
     /// Like [`Cluster::set_machine`], for a Node.
     pub fn set_node(&mut self, name: NodeName, node: Option<Node>) -> Vec<Topic> {
+        self.put_node(name, node.map(Into::into))
+    }
+
+    /// Like [`Cluster::set_node`], with the Node's label.
+    pub fn put_node(&mut self, name: NodeName, node: Option<StoredNode>) -> Vec<Topic> {
         replace(&mut self.nodes, &mut self.node_index, name, node)
     }
 
@@ -42,21 +52,26 @@ impl Cluster {
 
     /// The Machines of one API, by name.
     pub fn machines(&self, api: MachineApi) -> impl Iterator<Item = &Machine> {
-        self.machines.values().map(Arc::as_ref).filter(move |machine| machine.id.api == api)
+        self.machines.values().map(|stored| &stored.machine).filter(move |machine| machine.id.api == api)
     }
 
     /// One Machine.
     pub fn machine(&self, id: &MachineId) -> Option<&Machine> {
-        self.machines.get(id).map(Arc::as_ref)
+        self.machines.get(id).map(|stored| &stored.machine)
     }
 
     /// All Nodes, by name.
     pub fn nodes(&self) -> impl ExactSizeIterator<Item = &Node> {
-        self.nodes.values().map(Arc::as_ref)
+        self.nodes.values().map(|stored| &stored.node)
     }
 
     /// One Node.
     pub fn node(&self, name: &str) -> Option<&Node> {
+        self.stored_node(name).map(|stored| &stored.node)
+    }
+
+    /// One Node, with its label.
+    pub fn stored_node(&self, name: &str) -> Option<&StoredNode> {
         self.nodes.get(name).map(Arc::as_ref)
     }
 
@@ -84,4 +99,16 @@ fn replace<K: Ord, R: Record>(
     let topics = index.replace(old.as_ref(), new.as_ref());
     records.extend(new.map(|new| (key, new)));
     topics
+}
+
+impl Record for StoredMachine {
+    fn mentions(&self) -> impl Iterator<Item = Mention<'_>> {
+        self.machine.mentions()
+    }
+}
+
+impl Record for StoredNode {
+    fn mentions(&self) -> impl Iterator<Item = Mention<'_>> {
+        self.node.mentions()
+    }
 }

@@ -39,12 +39,12 @@ impl<'a> View<'a> {
 
     pub(super) fn nodes<'m>(&self, mention: Mention<'m>) -> impl Iterator<Item = &'a Node> + use<'a, 'm> {
         self.note(mention);
-        self.cluster.node_index.find(mention)
+        self.cluster.node_index.find(mention).map(|stored| &stored.node)
     }
 
     pub(super) fn machines<'m>(&self, mention: Mention<'m>) -> impl Iterator<Item = &'a Machine> + use<'a, 'm> {
         self.note(mention);
-        self.cluster.machine_index.find(mention)
+        self.cluster.machine_index.find(mention).map(|stored| &stored.machine)
     }
 
     /// The hosts of which either copy has the mention. A host with mirrors may come twice.

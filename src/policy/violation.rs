@@ -48,6 +48,14 @@ pub enum Reason {
     MachineBound,
     /// The Machine is not new.
     OutsideWindow,
+    /// The Node would be left with no IP.
+    NoAddress,
+    /// The node's name does not match `nodesWithoutMachine.nameRegex`.
+    NameNotAllowed,
+    /// DNS does not agree.
+    NotInDNS,
+    /// The CSR asks for more than `maxCertificateLifetime`.
+    LifetimeTooLong,
 }
 
 /// A [`Reason`] with the details that its message needs.

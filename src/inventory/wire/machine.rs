@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use crate::{
     api::{Key, Meta, Object},
-    policy::{MAX_ADDRESSES, Machine, MachineApi, MachineId, NodeName},
+    policy::{MAX_ADDRESSES, Machine, MachineApi, MachineId, NodeName, StoredMachine},
 };
 
 /// A Machine.
@@ -20,6 +20,8 @@ pub struct MachineObject {
 struct Spec {
     #[serde(rename = "providerID")]
     provider_id: Option<Box<str>>,
+    #[serde(rename = "clusterName")]
+    cluster_name: Option<String>,
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -36,6 +38,13 @@ impl MachineObject {
     /// The id of the Machine with this key.
     pub fn id(api: MachineApi, key: &Key) -> MachineId {
         MachineId { api, namespace: key.namespace.as_str().into(), name: key.name.as_str().into() }
+    }
+
+    /// Its record, with its cluster.
+    pub fn stored(&self, api: MachineApi) -> StoredMachine {
+        let named = || self.spec.as_ref()?.cluster_name.clone();
+        let cluster = self.metadata.label("cluster.x-k8s.io/cluster-name").or_else(named);
+        StoredMachine::in_cluster(self.record(api), &cluster.unwrap_or_default())
     }
 
     /// What the policy keeps of it.

@@ -9,7 +9,7 @@ use serde::{
 
 use crate::{
     api::{Meta, Object},
-    policy::{AddressType, Entry, MAX_ADDRESSES, Node},
+    policy::{AddressType, Entry, MAX_ADDRESSES, Node, Seal, StoredNode},
 };
 
 /// A Node.
@@ -86,6 +86,12 @@ impl NodeObject {
 
     fn list<T>(&self, field: fn(&Status) -> &Option<Capped<T>>) -> &[T] {
         self.status.as_ref().and_then(|status| field(status).as_ref()).map_or(&[], |capped| &capped.0)
+    }
+
+    /// Its record, with what a trusted writer's label says.
+    pub fn stored(&self) -> Option<StoredNode> {
+        let seal = self.metadata.label(Seal::LABEL).and_then(|label| Seal::read(&label));
+        Some(StoredNode { node: self.record()?, seal })
     }
 
     /// `None` if the name is one that no API server would store.

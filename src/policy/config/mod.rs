@@ -1,13 +1,16 @@
 //! The settings, as `docs/configuration.md` describes them. A value that exists is valid.
 
+mod grant;
 mod values;
 
-use std::{net::IpAddr, time::Duration};
+use std::time::Duration;
 
 use glob::Pattern;
+pub use grant::Grant;
+use regex::Regex;
 use serde::Deserialize;
 pub use values::parse_duration;
-use values::{admit, or_default, requesters, window};
+use values::{admit, lifetime, name_sources, or_default, requesters, users, window};
 
 use super::{Address, DnsName, Networks, NodeName, Reason, name};
 
@@ -33,6 +36,12 @@ pub struct Config {
     /// What nodes own beyond their Machines.
     #[serde(deserialize_with = "or_default")]
     pub extra_addresses: Vec<Grant>,
+    /// Users whose word on a Node's addresses counts, such as a cloud controller that asks the cloud.
+    #[serde(deserialize_with = "users")]
+    pub trusted_writers: Vec<String>,
+    /// The longest lifetime that a CSR may ask for.
+    #[serde(deserialize_with = "lifetime")]
+    pub max_certificate_lifetime: Option<Duration>,
     /// How a node with no Machine is treated.
     #[serde(deserialize_with = "or_default")]
     pub nodes_without_machine: NodesWithoutMachine,
@@ -80,7 +89,7 @@ pub enum ApproverMode {
 
 /// `networks`.
 #[derive(Clone, Debug, Default, Deserialize, PartialEq)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct NetworkRules {
     /// Where the first InternalIP belongs.
     #[serde(deserialize_with = "or_default")]
@@ -94,20 +103,9 @@ pub struct NetworkRules {
     /// Adds to the discovered Service network.
     #[serde(deserialize_with = "or_default")]
     pub service: Networks,
-}
-
-/// An item of `extraAddresses`.
-#[derive(Clone, Debug, Deserialize, PartialEq)]
-#[serde(deny_unknown_fields)]
-pub struct Grant {
-    nodes: Glob,
-    #[serde(default, deserialize_with = "or_default")]
-    networks: Networks,
-    #[serde(default, deserialize_with = "or_default")]
-    names: Vec<DnsName>,
-    /// Whether several hosts may have the address.
-    #[serde(default, deserialize_with = "or_default")]
-    pub shared: bool,
+    /// Whether the stored first InternalIP must stay first.
+    #[serde(deserialize_with = "or_default")]
+    pub keep_first: bool,
 }
 
 /// `nodesWithoutMachine`.
@@ -120,6 +118,12 @@ pub struct NodesWithoutMachine {
     /// Where its stored IPs are approved.
     #[serde(deserialize_with = "or_default")]
     pub approve_in: Networks,
+    /// What the whole of its name must match.
+    #[serde(deserialize_with = "or_default")]
+    pub name_regex: NameRegex,
+    /// Whether DNS must agree with its SANs.
+    #[serde(deserialize_with = "or_default")]
+    pub resolve: bool,
 }
 
 /// `nodeClientCert`.
@@ -135,7 +139,27 @@ pub struct NodeClientCert {
     /// Users and groups that may ask.
     #[serde(deserialize_with = "requesters")]
     pub requesters: Vec<String>,
+    /// Which of a Machine's names can give an identity.
+    #[serde(rename = "nameSources", deserialize_with = "name_sources")]
+    pub name_sources: Vec<NameSource>,
 }
+
+/// An item of `nodeClientCert.nameSources`.
+#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, strum::Display, strum::VariantArray)]
+pub enum NameSource {
+    /// The Machine's addresses of that type.
+    Hostname,
+    /// The Machine's addresses of that type.
+    InternalDNS,
+    /// The Machine's addresses of that type.
+    ExternalDNS,
+    /// The name of the Machine object.
+    MachineName,
+}
+
+/// A regular expression for a whole name. The empty one allows any.
+#[derive(Clone, Debug, Default)]
+pub struct NameRegex(Option<Regex>);
 
 /// A shell pattern for names, in which case does not matter.
 #[derive(Clone, Debug, PartialEq)]
@@ -143,14 +167,19 @@ pub struct Glob(Pattern);
 
 impl Default for NodesWithoutMachine {
     fn default() -> Self {
-        Self { admit: true, approve_in: Networks::default() }
+        Self { admit: true, approve_in: Networks::default(), name_regex: NameRegex::default(), resolve: false }
     }
 }
 
 impl Default for NodeClientCert {
     fn default() -> Self {
         let bootstrapper = "system:serviceaccount:openshift-machine-config-operator:node-bootstrapper";
-        Self { disabled: false, window: Duration::from_hours(2), requesters: vec![bootstrapper.into()] }
+        Self {
+            disabled: false,
+            window: Duration::from_hours(2),
+            requesters: vec![bootstrapper.into()],
+            name_sources: vec![NameSource::Hostname, NameSource::InternalDNS],
+        }
     }
 }
 
@@ -172,18 +201,7 @@ impl Config {
 
     /// Every grant of `address` to `node`.
     pub(super) fn grants(&self, node: &NodeName, address: &Address) -> impl Iterator<Item = &Grant> {
-        let covers = move |grant: &&Grant| match address {
-            Address::Ip(ip) => grant.networks.contains(*ip),
-            Address::Name(name) => grant.names.contains(name),
-        };
-        self.extra_addresses.iter().filter(covers).filter(|grant| grant.nodes.matches(node.as_str()))
-    }
-}
-
-impl Grant {
-    /// Whether it has this IP by itself, and not just a network around it.
-    pub(super) fn singles_out(&self, ip: IpAddr) -> bool {
-        self.networks.has(ip.into())
+        self.extra_addresses.iter().filter(|grant| grant.covers(address) && grant.is_for(node))
     }
 }
 
@@ -191,6 +209,19 @@ impl NodeClientCert {
     /// Whether a client CSR from this requester is nodevet's business.
     pub fn covers(&self, user: &str, groups: &[String]) -> bool {
         !self.disabled && self.requesters.iter().any(|requester| requester == user || groups.contains(requester))
+    }
+}
+
+impl NameRegex {
+    /// Whether a node may be called so.
+    pub fn allows(&self, name: &str) -> bool {
+        self.0.as_ref().is_none_or(|regex| regex.is_match(name))
+    }
+}
+
+impl PartialEq for NameRegex {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.as_ref().map(Regex::as_str) == other.0.as_ref().map(Regex::as_str)
     }
 }
 

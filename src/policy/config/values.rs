@@ -4,16 +4,18 @@ use std::{fmt, time::Duration};
 
 use glob::Pattern;
 use jiff::SignedDuration;
+use regex::{Regex, RegexBuilder};
 use serde::{Deserialize, Deserializer, de::Error};
 
-use super::{Glob, NodeClientCert, NodesWithoutMachine};
+use super::{Glob, NameRegex, NameSource, NodeClientCert, NodesWithoutMachine, grant::GrantedName};
 use crate::policy::{DnsName, Flaw, Networks};
 
 /// Reads a duration as Go writes it, such as `137s` or `1m30s`.
 pub fn parse_duration(text: &str) -> Result<Duration, &'static str> {
-    let text = if text == "0" { "0s" } else { text };
-    let duration = text.parse::<SignedDuration>().ok().and_then(|duration| duration.try_into().ok());
-    duration.ok_or("is not a duration such as 90s, 15m or 1h30m")
+    let go = text.parse::<kube::core::Duration>().ok().filter(|go| !go.is_negative()).map(Duration::from);
+    // Configs may also say `2 hours` or `PT2H`.
+    let spelled_out = || text.parse::<SignedDuration>().ok()?.try_into().ok();
+    go.or_else(spelled_out).ok_or("is not a duration such as 90s, 15m or 1h30m")
 }
 
 /// Reads a string and checks it in one step, so that an error points at the string's own line.
@@ -47,25 +49,77 @@ pub fn window<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D:
     Ok(Option::<Window>::deserialize(deserializer)?.map_or(NodeClientCert::default().window, |window| window.0))
 }
 
+pub fn lifetime<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
+    #[derive(Deserialize)]
+    struct Lifetime(#[serde(deserialize_with = "duration")] Option<Duration>);
+    fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
+        checked(deserializer, |text| (!text.is_empty()).then(|| parse_duration(text)).transpose())
+    }
+    Ok(Option::<Lifetime>::deserialize(deserializer)?.and_then(|lifetime| lifetime.0))
+}
+
+pub fn name_sources<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<NameSource>, D::Error> {
+    Ok(Option::deserialize(deserializer)?.unwrap_or(NodeClientCert::default().name_sources))
+}
+
+pub fn users<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    #[derive(Deserialize)]
+    struct User(#[serde(deserialize_with = "user")] String);
+    fn user<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+        checked(deserializer, |text| (!text.is_empty()).then(|| text.to_owned()).ok_or("is empty"))
+    }
+    Ok(or_default::<D, Vec<User>>(deserializer)?.into_iter().map(|user| user.0).collect())
+}
+
+fn glob(text: &str) -> Result<Glob, String> {
+    match text.strip_suffix('.').unwrap_or(text).to_ascii_lowercase() {
+        name if name.is_empty() => Err("is empty".to_owned()),
+        // A shell negates a class with either sign, and `Pattern` only with `!`.
+        name => Pattern::new(&name.replace("[^", "[!")).map(Glob).map_err(|it| format!("is not a pattern: {}", it.msg)),
+    }
+}
+
+fn dns_name(text: &str) -> Result<DnsName, String> {
+    match text.contains('*') {
+        true => Err("is a pattern, but a plain name is needed".to_owned()),
+        // People write a suffix with its dot.
+        false => text.strip_prefix('.').unwrap_or(text).parse().map_err(|flaw: Flaw| flaw.to_string()),
+    }
+}
+
+fn whole_name_regex(text: &str) -> Result<Regex, String> {
+    let compile = |text: &str| RegexBuilder::new(text).size_limit(4 << 20).build();
+    // By itself first: `a)|(b` would slip out of the anchors.
+    compile(text).and_then(|_| compile(&format!("^(?:{text})$"))).map_err(|error| {
+        let cause = error.to_string();
+        format!("is not a regular expression: {}", cause.rsplit("error: ").next().unwrap_or_default())
+    })
+}
+
 impl<'de> Deserialize<'de> for Glob {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        checked(deserializer, |text| match text.strip_suffix('.').unwrap_or(text).to_ascii_lowercase() {
-            name if name.is_empty() => Err("is empty".to_owned()),
-            // A shell negates a class with either sign, and `Pattern` only with `!`.
-            name => Pattern::new(&name.replace("[^", "[!"))
-                .map(Self)
-                .map_err(|error| format!("is not a pattern: {}", error.msg)),
-        })
+        checked(deserializer, glob)
     }
 }
 
 impl<'de> Deserialize<'de> for DnsName {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        checked(deserializer, |text| match text.contains('*') {
-            true => Err("is a pattern, but a plain name is needed".to_owned()),
-            // People write a suffix with its dot.
-            false => text.strip_prefix('.').unwrap_or(text).parse().map_err(|flaw: Flaw| flaw.to_string()),
+        checked(deserializer, dns_name)
+    }
+}
+
+impl<'de> Deserialize<'de> for GrantedName {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        checked(deserializer, |text| match text.contains(['*', '?', '[']) {
+            true => glob(text).map(Self::Pattern),
+            false => dns_name(text).map(Self::Exact),
         })
+    }
+}
+
+impl<'de> Deserialize<'de> for NameRegex {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        checked(deserializer, |text| (!text.is_empty()).then(|| whole_name_regex(text)).transpose()).map(Self)
     }
 }
 

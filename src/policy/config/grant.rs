@@ -1,0 +1,50 @@
+//! An item of `extraAddresses`.
+
+use std::net::IpAddr;
+
+use serde::Deserialize;
+
+use super::{Glob, values::or_default};
+use crate::policy::{Address, DnsName, Networks, NodeName};
+
+/// An item of `extraAddresses`.
+#[derive(Clone, Debug, Deserialize, PartialEq)]
+#[serde(deny_unknown_fields)]
+pub struct Grant {
+    nodes: Glob,
+    #[serde(default, deserialize_with = "or_default")]
+    networks: Networks,
+    #[serde(default, deserialize_with = "or_default")]
+    names: Vec<GrantedName>,
+    /// Whether several hosts may have the address.
+    #[serde(default, deserialize_with = "or_default")]
+    pub shared: bool,
+    /// Whether its IPs are kept out of first place.
+    #[serde(default, deserialize_with = "or_default")]
+    pub secondary: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum GrantedName {
+    Exact(DnsName),
+    Pattern(Glob),
+}
+
+impl Grant {
+    pub(in crate::policy) fn is_for(&self, node: &NodeName) -> bool {
+        self.nodes.matches(node.as_str())
+    }
+
+    /// Whether it has a network around this IP, or this very name.
+    pub(in crate::policy) fn covers(&self, address: &Address) -> bool {
+        match address {
+            Address::Ip(ip) => self.networks.contains(*ip),
+            Address::Name(name) => self.names.iter().any(|it| matches!(it, GrantedName::Exact(it) if it == name)),
+        }
+    }
+
+    /// Whether it has this IP by itself, and not just a network around it.
+    pub(in crate::policy) fn singles_out(&self, ip: IpAddr) -> bool {
+        self.networks.has(ip.into())
+    }
+}
