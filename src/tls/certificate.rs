@@ -10,13 +10,13 @@ use rustls::{
     sign::CertifiedKey,
 };
 use tracing::info;
-use x509_parser::parse_x509_certificate;
 
+use super::life::Life;
 use crate::telemetry::Metrics;
 
 /// What each new handshake gets. Open connections are not disturbed by a swap.
 pub struct Certificate {
-    served: RwLock<Option<Arc<CertifiedKey>>>,
+    served: RwLock<Option<Pair>>,
     metrics: Arc<Metrics>,
 }
 
@@ -32,21 +32,25 @@ impl Certificate {
     }
 
     pub(super) fn serves(&self, pair: &Pair) -> bool {
-        self.served.read().as_ref().is_some_and(|served| served.cert == pair.key.cert)
+        self.served.read().as_ref().is_some_and(|served| served.key.cert == pair.key.cert)
+    }
+
+    pub(super) fn is_valid(&self, now: Timestamp) -> bool {
+        self.served.read().as_ref().is_some_and(|served| served.life.contains(now))
     }
 
     pub(super) fn serve(&self, pair: &Pair) {
         if !self.serves(pair) {
-            *self.served.write() = Some(pair.key.clone());
-            self.metrics.set_certificate_expiry(pair.expires.as_second());
-            info!(expires = %pair.expires, "serving a new certificate");
+            *self.served.write() = Some(pair.clone());
+            self.metrics.set_certificate_expiry(pair.life.expires.as_second());
+            info!(expires = %pair.life.expires, "serving a new certificate");
         }
     }
 }
 
 impl ResolvesServerCert for Certificate {
     fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
-        self.served.read().clone()
+        self.served.read().as_ref().map(|served| served.key.clone())
     }
 }
 
@@ -60,7 +64,8 @@ impl fmt::Debug for Certificate {
 #[derive(Clone)]
 pub(super) struct Pair {
     pub key: Arc<CertifiedKey>,
-    pub expires: Timestamp,
+    /// The leaf's, but it begins only when the rest of the chain has.
+    pub life: Life,
 }
 
 /// Why two PEM texts are not a usable pair.
@@ -77,16 +82,10 @@ pub enum PairError {
 impl Pair {
     pub fn from_pem(chain: &[u8], key: &[u8]) -> Result<Self, PairError> {
         let chain: Vec<_> = CertificateDer::pem_slice_iter(chain).collect::<Result<_, _>>().unwrap_or_default();
-        let expires = chain.first().and_then(|leaf| expiry(leaf)).ok_or(PairError::NoCertificate)?;
+        let leaf = chain.first().and_then(|leaf| Life::of(leaf)).ok_or(PairError::NoCertificate)?;
+        let begins = chain.iter().filter_map(|der| Life::of(der)).map(|life| life.begins).fold(leaf.begins, Ord::max);
         let key = PrivateKeyDer::from_pem_slice(key).map_err(|_| PairError::NoKey)?;
         let key = CertifiedKey::from_der(chain, key, &super::provider()).map_err(PairError::Unusable)?;
-        Ok(Self { key: key.into(), expires })
+        Ok(Self { key: key.into(), life: Life { begins, ..leaf } })
     }
-}
-
-/// When a DER certificate expires, if it is one.
-pub(super) fn expiry(der: &[u8]) -> Option<Timestamp> {
-    let (_, certificate) = parse_x509_certificate(der).ok()?;
-    // "Never", the last second of 9999, is just beyond a Timestamp.
-    Some(Timestamp::from_second(certificate.validity().not_after.timestamp()).unwrap_or(Timestamp::MAX))
 }

@@ -5,6 +5,7 @@
 mod certificate;
 pub mod files;
 mod go_names;
+mod life;
 pub mod managed;
 mod profile;
 

@@ -1,15 +1,17 @@
 //! Credentials and certificates that change on disk under a running nodevet.
 
-use std::{fs, path::Path};
+use std::{fs, path::Path, time::Duration};
 
 use anyhow::Result;
 use serde_json::json;
+use time::OffsetDateTime;
 
 use crate::{
     checks::checks,
     cma_rbac::rule,
     harness::{Actor, Cluster, Crd, Credential, FaultProxy, Nodevet, eventually, pki::Authority, until},
     scene::{add_host, ask_serving},
+    tls_client::connect_to,
 };
 
 #[tokio::test]
@@ -19,6 +21,8 @@ async fn rotated_files_are_picked_up() -> Result<()> {
         a_new_token_is_used,
         a_new_kubeconfig_moves_the_watches_too,
         a_new_certificate_is_served_once_it_is_whole,
+        a_certificate_is_served_only_while_it_is_valid,
+        with_only_a_future_certificate_it_is_not_ready,
     )
 }
 
@@ -74,4 +78,37 @@ async fn a_new_certificate_is_served_once_it_is_whole(cluster: &Cluster) -> Resu
 
     replace(&nodevet.folder.join("tls.key"), &next.key)?;
     eventually("the new certificate", async || handshake(&authority).await).await
+}
+
+/// Writes `tls.crt` and `tls.key`, valid for an hour from `begins`, and returns their authority.
+fn write_pair(folder: &Path, begins: OffsetDateTime) -> Result<Authority> {
+    let (authority, mut params) = (Authority::new("next")?, rcgen::CertificateParams::new(["127.0.0.1".to_owned()])?);
+    (params.not_before, params.not_after) = (begins, begins + Duration::from_hours(1));
+    authority.issue(&params)?.write(folder, "tls")?;
+    Ok(authority)
+}
+
+async fn a_certificate_is_served_only_while_it_is_valid(cluster: &Cluster) -> Result<()> {
+    let nodevet = Nodevet::builder(cluster).start().await?;
+    let (address, day) = (nodevet.webhook_port.address(), Duration::from_hours(24));
+    let now = OffsetDateTime::now_utc;
+    for (begins, complaint) in [(now() + day, "not yet valid"), (now() - day, "expired at")] {
+        write_pair(&nodevet.folder, begins)?;
+        nodevet.process.logged(complaint).await?;
+        connect_to(address, &nodevet.authority).await?;
+    }
+    let soon = write_pair(&nodevet.folder, now() + Duration::from_secs(3))?;
+    eventually("its time to come", async || connect_to(address, &soon).await.map(drop)).await
+}
+
+async fn with_only_a_future_certificate_it_is_not_ready(cluster: &Cluster) -> Result<()> {
+    let mut nodevet = Nodevet::builder(cluster).start().await?;
+    nodevet.process.kill();
+    write_pair(&nodevet.folder, OffsetDateTime::now_utc() + Duration::from_hours(24))?;
+    nodevet.process.respawn()?;
+    nodevet.process.logged("not yet valid").await?;
+    until("the cause", async || Ok(nodevet.probes.fetch("/readyz").await?.text.contains("no certificate"))).await?;
+
+    write_pair(&nodevet.folder, OffsetDateTime::now_utc())?;
+    nodevet.ready().await
 }

@@ -28,7 +28,13 @@ pub struct Identity {
 impl Authority {
     /// A new self-signed authority.
     pub fn new(name: &str) -> Result<Self> {
+        Self::valid_from(name, time::OffsetDateTime::UNIX_EPOCH)
+    }
+
+    /// One that is not valid before `begins`.
+    pub fn valid_from(name: &str, begins: time::OffsetDateTime) -> Result<Self> {
         let mut params = CertificateParams::default();
+        params.not_before = begins;
         params.distinguished_name.push(DnType::CommonName, name);
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         Ok(Self(CertifiedIssuer::self_signed(params, new_key()?)?))

@@ -1,7 +1,7 @@
 //! The `caBundle` fields from which the API server learns whom to trust.
 
 use k8s_openapi::{
-    ByteString,
+    ByteString, Resource,
     api::admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration},
 };
 use kube::{
@@ -23,6 +23,7 @@ fn kinds() -> [ApiResource; 2] {
 pub struct Configuration {
     api: Api<DynamicObject>,
     name: String,
+    is_mutating: bool,
     object: DynamicObject,
 }
 
@@ -32,10 +33,15 @@ impl Configuration {
         let mut found = Vec::new();
         for kind in kinds() {
             let api = Api::all_with(connection.client(), &kind);
+            let is_mutating = kind.kind == MutatingWebhookConfiguration::KIND;
             let object = within(api.get_opt(name)).await?;
-            found.extend(object.map(|object| Self { api, name: name.to_owned(), object }));
+            found.extend(object.map(|object| Self { api, name: name.to_owned(), is_mutating, object }));
         }
         Ok(found)
+    }
+
+    pub fn is_mutating(&self) -> bool {
+        self.is_mutating
     }
 
     /// What each of its webhooks trusts.

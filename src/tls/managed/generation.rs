@@ -71,12 +71,17 @@ impl Contents {
         let names = leaf.subject_alternative_name().ok()??.value.general_names.iter().filter_map(name_of).collect();
         let life = leaf.validity().not_after.timestamp() - leaf.validity().not_before.timestamp();
         let life = Duration::from_secs(life.try_into().ok()?).saturating_sub(BACKDATING);
-        let renew_at = pair.expires.checked_sub(life / 3).ok()?;
+        let renew_at = pair.life.expires.checked_sub(life / 3).ok()?;
         Some(Generation { pair, authority, names, renew_at })
     }
 }
 
 impl Generation {
+    /// Whether an API server whose clock says `now` accepts it.
+    pub fn is_valid(&self, now: Timestamp) -> bool {
+        self.pair.life.contains(now) && self.authority.is_valid(now)
+    }
+
     /// Whether the certificate is for `name`, which may be an IP in any spelling.
     pub fn covers(&self, name: &str) -> bool {
         self.names.contains(&name.parse().map_or_else(|_| name.to_owned(), |ip: IpAddr| ip.to_string()))
@@ -108,7 +113,7 @@ mod tests {
     #[test]
     fn is_due_after_two_thirds_of_its_life() {
         let generation = issued().generation().unwrap();
-        assert_eq!((generation.renew_at, generation.pair.expires), (NOW + 60 * DAY, NOW + 90 * DAY));
+        assert_eq!((generation.renew_at, generation.pair.life.expires), (NOW + 60 * DAY, NOW + 90 * DAY));
         assert_eq!(Vec::from_iter(generation.names), ["nodevet.nodevet.svc"]);
     }
 
@@ -131,6 +136,13 @@ mod tests {
     fn an_expired_authority_is_not_carried_over() {
         let new = issued().trust;
         assert_eq!(new.clone().with(&issued().trust, NOW + 91 * DAY), new);
+    }
+
+    #[test]
+    fn one_from_the_future_is_neither_valid_nor_carried_over() {
+        let generation = issued().generation().unwrap();
+        assert!(generation.is_valid(NOW - BACKDATING) && !generation.is_valid(NOW - DAY));
+        assert_eq!(Trust::default().with(&generation.authority, NOW - DAY), Trust::default());
     }
 
     #[test]

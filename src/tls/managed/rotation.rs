@@ -7,7 +7,7 @@ use std::{
 };
 
 use jiff::Timestamp;
-use tracing::info;
+use tracing::{info, warn};
 
 use super::{
     Options,
@@ -18,6 +18,7 @@ use super::{
 };
 use crate::{
     api::{ApiError, Connection},
+    text::causes,
     tls::Certificate,
 };
 
@@ -27,6 +28,8 @@ const SETTLING: Duration = Duration::from_secs(5);
 const FIRST_SETTLING: Duration = Duration::from_secs(1);
 /// For every replica to move to a new certificate.
 const OVERLAP: Duration = Duration::from_hours(1);
+/// Replicas whose clocks are months apart each find the other's certificate unfit. This keeps their argument slow.
+const TRUCE: Duration = Duration::from_mins(1);
 
 /// Why a step could not be taken.
 #[derive(Debug, thiserror::Error)]
@@ -56,12 +59,25 @@ pub struct Rotation {
     needed: Trust,
     /// What the Secret and every `caBundle` hold, and since when this replica has seen them agree.
     published: Option<(Trust, Instant)>,
+    /// When this replica last replaced a certificate that was not valid yet.
+    overruled: Option<Instant>,
+    /// Whether the log already says that the mutating configuration cannot be written.
+    told_of_refusal: bool,
 }
 
 impl Rotation {
     pub fn new(options: Options, connection: Connection, certificate: Arc<Certificate>) -> Self {
         let secret = Store::new(&options, connection.clone());
-        Self { options, connection, secret, certificate, needed: Trust::default(), published: None }
+        Self {
+            options,
+            connection,
+            secret,
+            certificate,
+            needed: Trust::default(),
+            published: None,
+            overruled: None,
+            told_of_refusal: false,
+        }
     }
 
     /// Takes the next step, and returns how long there is nothing to do unless an object changes.
@@ -76,8 +92,17 @@ impl Rotation {
         let generation = match stored.generation() {
             Some(generation) if self.is_good(&generation, now) => generation,
             old => {
+                let begins = old.as_ref().map(|old| old.pair.life.begins).filter(|begins| now < *begins);
+                if let Some(truce) = begins.and(self.overruled).and_then(|then| TRUCE.checked_sub(then.elapsed())) {
+                    return Ok(truce);
+                }
                 let bundles = configurations.iter().flat_map(Configuration::bundles);
-                return self.issue(old, bundles.fold(trust, |trust, more| trust.with(&more, now)), now).await;
+                let wait = self.issue(old, bundles.fold(trust, |trust, more| trust.with(&more, now)), now).await?;
+                if let Some(begins) = begins {
+                    warn!("replaced a certificate that is not yet valid, until {begins}: check the nodes' clocks");
+                    self.overruled = Some(Instant::now());
+                }
+                return Ok(wait);
             }
         };
         if trust != stored.trust {
@@ -105,7 +130,9 @@ impl Rotation {
     }
 
     fn is_good(&self, generation: &Generation, now: Timestamp) -> bool {
-        now < generation.renew_at && self.options.dns_names.iter().all(|name| generation.covers(name))
+        generation.is_valid(now)
+            && now < generation.renew_at
+            && self.options.dns_names.iter().all(|name| generation.covers(name))
     }
 
     async fn issue(&mut self, old: Option<Generation>, trusted: Trust, now: Timestamp) -> Result<Duration, Error> {
@@ -127,9 +154,28 @@ impl Rotation {
     async fn publish(&mut self, configurations: Vec<Configuration>, trust: &Trust) -> Result<Duration, Error> {
         for configuration in configurations {
             if configuration.bundles().any(|bundle| bundle != *trust) {
-                self.published = None;
-                configuration.publish(trust).await.map_err(Error::CaBundle)?;
-                info!(configuration = %self.options.webhook_configuration, "wrote the caBundle");
+                let is_mutating = configuration.is_mutating();
+                match configuration.publish(trust).await {
+                    Ok(()) => {
+                        (self.published, self.told_of_refusal) = (None, self.told_of_refusal && !is_mutating);
+                        info!(configuration = %self.options.webhook_configuration, "wrote the caBundle");
+                    }
+                    // It fails open, whereas a certificate that expires fails both webhooks.
+                    Err(error) if is_mutating && matches!(error.code(), Some(400 | 403 | 422)) => {
+                        if !std::mem::replace(&mut self.told_of_refusal, true) {
+                            warn!(
+                                "going on without the caBundle of the MutatingWebhookConfiguration {}: {}; \
+                                 delete it if it is left over, or let nodevet update it",
+                                self.options.webhook_configuration,
+                                causes(&error)
+                            );
+                        }
+                    }
+                    Err(error) => {
+                        self.published = None;
+                        return Err(Error::CaBundle(error));
+                    }
+                }
             }
         }
         self.published.take_if(|(published, _)| published != trust);

@@ -47,7 +47,18 @@ impl Store {
         }
         // RBAC can allow `create` by name only for an apply. A manager of our own makes the second replica conflict.
         let manager = PatchParams::apply(&format!("nodevet-{:016x}", fastrand::u64(..)));
-        within(self.api().patch(&self.name, &manager, &Patch::Apply(secret))).await.map(drop)
+        let restored = within(self.api().patch(&self.name, &manager, &Patch::Apply(secret))).await?;
+        self.own_only_the_data(restored).await
+    }
+
+    /// Otherwise Helm would conflict with this manager when it changes a label that was restored.
+    async fn own_only_the_data(&self, mut restored: Secret) -> Result<(), ApiError> {
+        for entry in restored.metadata.managed_fields.iter_mut().flatten() {
+            entry.fields_v1.iter_mut().filter_map(|fields| fields.0.as_object_mut()).for_each(|fields| {
+                fields.remove("f:metadata");
+            });
+        }
+        within(self.api().replace(&self.name, &PostParams::default(), &restored)).await.map(drop)
     }
 
     fn blank(&self) -> Secret {

@@ -1,7 +1,10 @@
 //! Every way to get a certificate, and to replace it with no failed request.
 
+use std::time::Duration;
+
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
+use time::OffsetDateTime;
 
 use super::observe::{
     DNS_NAME, SECRET, certificates, finish, nothing_was_forbidden, served, serves_other_than, trusted, under_writes,
@@ -43,11 +46,12 @@ async fn a_self_managed_certificate_rotates_under_continuous_writes() -> Result<
 #[tokio::test]
 async fn a_self_managed_certificate_heals() -> Result<()> {
     let cluster = Cluster::builder().crds(Crd::MACHINES).start().await?;
-    let mut release = Release::install(&cluster, &json!({})).await?;
+    let mut release = Release::install(&cluster, &json!({"commonLabels": {"team": "a"}})).await?;
     release.start().await?;
     checks!(&mut release;
         a_deleted_secret_is_restored_as_helms_own,
         a_garbled_secret_is_filled_again,
+        a_certificate_from_the_future_is_replaced_and_never_served,
         a_wiped_ca_bundle_is_written_again,
         a_deleted_webhook_configuration_stays_deleted_and_stops_no_pod,
         nothing_was_forbidden,
@@ -67,7 +71,8 @@ async fn a_deleted_secret_is_restored_as_helms_own(release: &Release<'_>) -> Res
     for key in ["labels", "annotations"] {
         assert_eq!(after["metadata"][key], before[key]);
     }
-    release.upgrade(&json!({})).await?;
+    // Helm changes a label that nodevet has written back.
+    release.upgrade(&json!({"commonLabels": {"team": "b"}})).await?;
     assert_eq!(certificates(&admin.get(SECRET).await?["data"]["tls.crt"])?, [new]);
     Ok(())
 }
@@ -79,6 +84,25 @@ async fn a_garbled_secret_is_filled_again(release: &Release<'_>) -> Result<()> {
         serves_other_than(release, &old).await.map(drop)
     })
     .await
+}
+
+/// As a replica whose clock is wrong leaves it.
+async fn a_certificate_from_the_future_is_replaced_and_never_served(release: &Release<'_>) -> Result<()> {
+    let (admin, old) = (release.cluster.admin(), served(release).await?);
+    let tomorrow = OffsetDateTime::now_utc() + Duration::from_hours(24);
+    let authority = Authority::valid_from("early", tomorrow)?;
+    let mut params = rcgen::CertificateParams::new([DNS_NAME.to_owned()])?;
+    params.not_before = tomorrow;
+    let early = authority.issue(&params)?;
+    let (leaf, key, ca) = (base64(&early.certificate), base64(&early.key), base64(&authority.pem()));
+    let new = under_writes(release.cluster, async {
+        admin.patch(SECRET, &json!({"data": {"ca.crt": ca, "tls.crt": leaf, "tls.key": key}})).await?.ok()?;
+        serves_other_than(release, &old).await
+    });
+    assert_ne!(certificates(&leaf)?, [new.await?]);
+    assert!(!trusted(release.cluster, VALIDATING).await?.contains(&certificates(&ca)?[0]));
+    assert!(release.pods.iter().any(|pod| pod.process.log().contains("not yet valid")));
+    Ok(())
 }
 
 async fn a_wiped_ca_bundle_is_written_again(release: &Release<'_>) -> Result<()> {
