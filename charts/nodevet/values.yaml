@@ -119,6 +119,18 @@ managementCluster:
     name: ""
     key: value
 
+# In a Cluster API management cluster: approve and audit every workload cluster, and not this one. See docs/fleet.md.
+# The release then has no webhook, and `config` is the default of all clusters.
+fleet:
+  enabled: false
+  # A label selector on Cluster objects. Releases with different selectors split a fleet among them.
+  selector: ""
+  # Only the Clusters of these namespaces, which must exist. nodevet then has rights in these alone.
+  # Empty means every namespace, and the right to read any Secret whose name it knows.
+  namespaces: []
+  # Lets the renewal rule dial a workload cluster's kubelets, at addresses that its tenant chooses.
+  dialKubelets: false
+
 # Every replica serves the webhook. Only the leader approves CSRs and writes Events about drift.
 leaderElection:
   # The Lease. Empty means the release's own name and namespace. Another namespace must exist already.

@@ -43,13 +43,16 @@ impl<'a> Release<'a> {
         Ok(Self { cluster, pods: Vec::new(), notes })
     }
 
-    /// Starts the Deployment's replicas together, and waits until the API server's calls reach them.
+    /// Starts the Deployment's replicas together, and waits until the API server's calls reach their webhook, if any.
     pub async fn start(&mut self) -> Result<()> {
         let replicas = self.cluster.admin().get(DEPLOYMENT).await?["spec"]["replicas"].as_u64();
         let spec = self.pod_spec().await?;
         self.pods = try_join_all((0..replicas.unwrap_or(1)).map(|_| Pod::spawn(self.cluster, spec.clone()))).await?;
         for pod in &mut self.pods {
             pod.ready().await?;
+        }
+        if self.pods.iter().all(|pod| pod.port("webhook").is_err()) {
+            return Ok(());
         }
         self.route().await?;
         self.until_probe("the webhook to be called", |answer| answer.to_string().contains("Reserved")).await

@@ -22,7 +22,16 @@
 {{- end -}}
 {{- end -}}
 
-{{- if include "nodevet.hasWebhook" . -}}
+{{- if include "nodevet.isFleet" . -}}
+{{- if .Values.machines.namespace -}}
+{{- fail "with fleet.enabled, use fleet.namespaces in place of machines.namespace" -}}
+{{- else if .Values.statusController.enabled -}}
+{{- fail "statusController.enabled does not go with fleet.enabled: a fleet does not approve for this cluster" -}}
+{{- end -}}
+{{- range .Values.machines.apiGroupVersions -}}
+{{- if not (hasPrefix "cluster.x-k8s.io" .) }}{{ fail "with fleet.enabled, machines.apiGroupVersions can name only cluster.x-k8s.io" }}{{ end -}}
+{{- end -}}
+{{- else if include "nodevet.hasWebhook" . -}}
 {{- if eq (int .Values.webhook.port) (int .Values.metrics.port) -}}
 {{- fail "webhook.port and metrics.port must differ" -}}
 {{- end -}}

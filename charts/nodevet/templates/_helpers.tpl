@@ -62,9 +62,14 @@ labels:
 {{ .Values.leaderElection.namespace | default .Release.Namespace }}
 {{- end }}
 
-{{/* Not empty if the release has a webhook. `helm upgrade --reuse-values` can leave any newer value absent. */}}
+{{/* Not empty if the release serves a fleet. `helm upgrade --reuse-values` can leave any newer value absent. */}}
+{{- define "nodevet.isFleet" -}}
+{{- if (.Values.fleet).enabled }}true{{ end -}}
+{{- end }}
+
+{{/* Not empty if the release has a webhook. */}}
 {{- define "nodevet.hasWebhook" -}}
-{{- if dig "enabled" true .Values.webhook }}true{{ end -}}
+{{- if and (dig "enabled" true .Values.webhook) (not (include "nodevet.isFleet" .)) }}true{{ end -}}
 {{- end }}
 
 {{/* certificates.mode, or nothing if the release needs no certificate. */}}

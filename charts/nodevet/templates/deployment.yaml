@@ -78,6 +78,18 @@ spec:
             - --tls-cert-file=/etc/nodevet/tls/tls.crt
             - --tls-private-key-file=/etc/nodevet/tls/tls.key
             {{- end }}
+            {{- if include "nodevet.isFleet" . }}
+            - --fleet
+            {{- with .Values.fleet.selector }}
+            - {{ printf "--fleet-selector=%s" . | quote }}
+            {{- end }}
+            {{- range .Values.fleet.namespaces }}
+            - --fleet-namespace={{ . }}
+            {{- end }}
+            {{- if .Values.fleet.dialKubelets }}
+            - --fleet-dial-kubelets
+            {{- end }}
+            {{- end }}
             - --leader-elect=true
             - --leader-elect-resource-name={{ include "nodevet.leaseName" . }}
             - --leader-elect-resource-namespace={{ include "nodevet.leaseNamespace" . }}

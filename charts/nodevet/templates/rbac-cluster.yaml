@@ -12,6 +12,16 @@ metadata:
   labels:
     {{- include "nodevet.labels" . | nindent 4 }}
 rules:
+  {{- if include "nodevet.isFleet" . }}
+  # To see at once that Cluster API has arrived.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [clusters.cluster.x-k8s.io, machines.cluster.x-k8s.io]
+    verbs: [list, watch]
+  {{- if not (or .Values.fleet.namespaces .Values.managementCluster.kubeconfigSecret.name) }}
+  {{- include "nodevet.rules.fleet" . | nindent 2 }}
+  {{- end }}
+  {{- else }}
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get, list, watch]
@@ -87,6 +97,7 @@ rules:
     resources: [clusteroperators/status]
     resourceNames: [machine-approver]
     verbs: [update]
+  {{- end }}
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -3,7 +3,8 @@
 {{- define "nodevet.rules.lease" -}}
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
-  resourceNames: [{{ include "nodevet.leaseName" . | quote }}]
+  # In the second one the replicas publish their state, for `nodevet status`.
+  resourceNames: [{{ include "nodevet.leaseName" . | quote }}, "{{ include "nodevet.leaseName" . }}-status"]
   verbs: [get, create, update]
 {{- end }}
 
@@ -39,6 +40,19 @@
   verbs: [get, list, watch]
 {{- end }}
 
+{{- define "nodevet.rules.fleet" -}}
+- apiGroups: [cluster.x-k8s.io]
+  resources: [clusters, machines]
+  verbs: [get, list, watch]
+# A Cluster's kubeconfig and its own config, by name. RBAC cannot narrow this by a suffix or a label.
+- apiGroups: [""]
+  resources: [secrets, configmaps]
+  verbs: [get]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create]
+{{- end }}
+
 {{- define "nodevet.rules.host-network" -}}
 # Means nothing outside OpenShift.
 - apiGroups: [security.openshift.io]
@@ -48,14 +62,23 @@
 {{- end }}
 
 {{- $name := include "nodevet.name" . }}
-{{- $namespaces := dict "lease" (include "nodevet.leaseNamespace" .) "default" "default" "cluster-info" "kube-public" "kubeadm-config" "kube-system" }}
+{{- $roles := list (list "lease" (include "nodevet.leaseNamespace" .)) }}
+{{- if not (include "nodevet.isFleet" .) }}
+{{- $roles = concat $roles (list (list "default" "default") (list "cluster-info" "kube-public") (list "kubeadm-config" "kube-system")) }}
+{{- else if not .Values.managementCluster.kubeconfigSecret.name }}
+{{- range .Values.fleet.namespaces }}
+{{- $roles = append $roles (list "fleet" .) }}
+{{- end }}
+{{- end }}
 {{- if eq (include "nodevet.certificateMode" .) "selfManaged" }}
-{{- $_ := set $namespaces "tls" .Release.Namespace }}
+{{- $roles = append $roles (list "tls" .Release.Namespace) }}
 {{- end }}
 {{- if .Values.hostNetwork }}
-{{- $_ := set $namespaces "host-network" .Release.Namespace }}
+{{- $roles = append $roles (list "host-network" .Release.Namespace) }}
 {{- end }}
-{{- range $role, $namespace := $namespaces }}
+{{- range $roles }}
+{{- $role := first . }}
+{{- $namespace := last . }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

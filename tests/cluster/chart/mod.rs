@@ -5,3 +5,6 @@ mod lifecycle;
 mod observe;
 mod options;
 mod rendering;
+mod schema;
+mod switches;
+mod upgrades;

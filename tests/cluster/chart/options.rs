@@ -1,7 +1,5 @@
 //! Releases with the chart's options turned on.
 
-use std::fs;
-
 use anyhow::{Result, ensure};
 use serde_json::json;
 
@@ -9,8 +7,9 @@ use super::observe::finish;
 use crate::{
     checks::checks,
     harness::{
-        Cluster, Crd, Node, Release,
+        Cluster, Crd, Credential, Node, Release,
         chart::{ACCOUNT, NAMESPACE, VALIDATING},
+        credentials::kubeconfig,
         eventually,
         node::{NODES, addresses, addresses_of},
         until,
@@ -21,7 +20,8 @@ use crate::{
 #[tokio::test]
 async fn the_charts_options_work_under_its_rbac() -> Result<()> {
     let monitoring = [Crd::SERVICE_MONITOR, Crd::PROMETHEUS_RULE];
-    let cluster = Cluster::builder().crds(Crd::MACHINES).crds(Crd::OPENSHIFT).crds(monitoring).start().await?;
+    let cluster = Cluster::builder().crds(Crd::MACHINES).crds(Crd::OPENSHIFT).crds(monitoring);
+    let cluster = cluster.controller("serviceaccount-token").start().await?;
     add_host(&cluster, "w0", "10.0.0.1").await?;
     checks!(&cluster; every_opt_in_object_and_the_cluster_operator, machines_through_a_kubeconfig_secret, keeping_conditions, failing_closed)
 }
@@ -50,12 +50,17 @@ async fn every_opt_in_object_and_the_cluster_operator(cluster: &Cluster) -> Resu
     finish(release).await
 }
 
-/// One API server plays both clusters, but only the kubeconfig's user may read its Machines.
+/// One API server plays both clusters, but only the account of the example manifest may read its Machines.
 async fn machines_through_a_kubeconfig_secret(cluster: &Cluster) -> Result<()> {
-    let rules =
-        json!([{"apiGroups": ["cluster.x-k8s.io"], "resources": ["machines"], "verbs": ["get", "list", "watch"]}]);
-    cluster.grant("system:serviceaccount:clusters:reader", Some("clusters"), rules).await?;
-    let kubeconfig = fs::read_to_string(cluster.service_account_kubeconfig("clusters", "reader").await?)?;
+    let manifest = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/management-cluster-rbac.yaml");
+    cluster.namespace("clusters").await?;
+    cluster.kubectl(&["apply", "-n", "clusters", "-f", manifest]).await?;
+    let field = async |key: &str| {
+        let template = format!(r#"--template={{{{index .data "{key}" | base64decode}}}}"#);
+        cluster.kubectl(&["get", "-n", "clusters", "secret", "nodevet-machine-reader", &template]).await
+    };
+    let token = eventually("the token", async || field("token").await).await?;
+    let kubeconfig = kubeconfig(&cluster.url(), &field("ca.crt").await?, &Credential::Token(token));
     let metadata = json!({"namespace": NAMESPACE, "name": "management"});
     cluster.namespace(NAMESPACE).await?;
     let secret =

@@ -54,6 +54,11 @@ async fn a_wrong_value_is_named(cluster: &Cluster) -> Result<()> {
         (json!({"certificates": {"mode": "existingSecret"}}), "existingSecret"),
         (json!({"certificates": {"selfManaged": {"validity": "90d"}}}), "validity"),
         (json!({"webhook": {"port": 9791}}), "must differ"),
+        (json!({"config": {"domains": ["*.example.org"]}}), "domains"),
+        (json!({"config": {"nodeClientCert": {"window": "9999999h"}}}), "window"),
+        (json!({"config": {"trustedWriters": ["cloud"]}, "webhook": {"enabled": false}}), "needs webhook.enabled"),
+        (json!({"metrics": {"prometheusRule": {"enabled": true, "alerts": {"Down": false}}}}), "only NodevetDown"),
+        (json!({"fleet": {"enabled": true}, "machines": {"namespace": "a"}}), "fleet.namespaces"),
     ] {
         let refusal = render(cluster, &values).await.err().with_context(|| format!("{values} was accepted"))?;
         assert!(refusal.root_cause().to_string().contains(named), "{refusal:#}");

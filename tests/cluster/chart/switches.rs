@@ -1,0 +1,106 @@
+//! Values that add or remove parts of the release.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+
+use super::observe::{SECRET, finish};
+use crate::{
+    checks::checks,
+    harness::{
+        Cluster, Crd, Node, Release,
+        chart::{MUTATING, VALIDATING, helm},
+        credentials::CLOUD_CONTROLLER,
+        until,
+    },
+    scene::{add_host, ask_serving},
+};
+
+#[tokio::test]
+async fn the_charts_switches_work() -> Result<()> {
+    let cluster = Cluster::builder().crds(Crd::MACHINES).start().await?;
+    checks!(&cluster;
+        common_labels_are_on_every_object,
+        each_alert_can_be_turned_off,
+        with_no_webhook_csrs_are_still_approved,
+        a_trusted_writer_is_a_witness_in_every_mode,
+    )
+}
+
+async fn objects(cluster: &Cluster, values: &Value) -> Result<Vec<Value>> {
+    Ok(serde_saphyr::from_multiple(&helm(cluster, &["template", "--kube-version=1.30.0"], values).await?)?)
+}
+
+async fn common_labels_are_on_every_object(cluster: &Cluster) -> Result<()> {
+    let on = json!({"enabled": true});
+    for mode in ["selfManaged", "certManager"] {
+        let values = json!({
+            "commonLabels": {"team": "1", "app.kubernetes.io/name": "other"},
+            "podLabels": {"team": "2"},
+            "certificates": {"mode": mode},
+            "networkPolicy": on,
+            "metrics": {"serviceMonitor": on, "prometheusRule": on, "dashboard": on},
+        });
+        for object in objects(cluster, &values).await? {
+            let labels = &object["metadata"]["labels"];
+            assert!(labels["team"] == "1" && labels["app.kubernetes.io/name"] == "nodevet", "{object}");
+            if object["kind"] == "Deployment" {
+                assert_eq!(object["spec"]["template"]["metadata"]["labels"]["team"], "2");
+                assert!(object["spec"]["selector"]["matchLabels"]["team"].is_null(), "a selector cannot be changed");
+            }
+        }
+    }
+    Ok(())
+}
+
+async fn each_alert_can_be_turned_off(cluster: &Cluster) -> Result<()> {
+    let alerts = async |switches: Value| {
+        let values = json!({"metrics": {"prometheusRule": {"enabled": true, "alerts": switches}}});
+        let objects = objects(cluster, &values).await?;
+        let rule = objects.iter().find(|object| object["kind"] == "PrometheusRule").context("no rule")?;
+        let rules = rule["spec"]["groups"][0]["rules"].as_array().context("no rules")?;
+        anyhow::Ok(rules.iter().filter_map(|rule| rule["alert"].as_str().map(String::from)).collect::<BTreeSet<_>>())
+    };
+    let all = alerts(json!({"NodevetDown": true})).await?;
+    let rest = alerts(json!({"NodevetDown": false})).await?;
+    assert_eq!(Vec::from_iter(all.difference(&rest)), ["NodevetDown"]);
+    assert!(alerts(all.iter().map(|name| (name, false)).collect()).await?.is_empty());
+    Ok(())
+}
+
+async fn with_no_webhook_csrs_are_still_approved(cluster: &Cluster) -> Result<()> {
+    let values = json!({"replicas": 1, "webhook": {"enabled": false}, "networkPolicy": {"enabled": true}});
+    let mut release = Release::install(cluster, &values).await?;
+    release.start().await?;
+    for path in [VALIDATING, MUTATING, SECRET] {
+        assert_eq!(cluster.admin().fetch(path).await?.code, 404, "{path}");
+    }
+    add_host(cluster, "w0", "10.0.0.1").await?;
+    cluster.admin().approved(&ask_serving(cluster, "w0", &["10.0.0.1"]).await?).await?;
+    finish(release).await
+}
+
+async fn a_trusted_writer_is_a_witness_in_every_mode(cluster: &Cluster) -> Result<()> {
+    let modes = [("enforce", true), ("enforce", false), ("warn", true), ("repair", true)];
+    for (index, (mode, keeps_conditions)) in modes.into_iter().enumerate() {
+        let config = json!({"mode": mode, "trustedWriters": [CLOUD_CONTROLLER]});
+        let values = json!({"replicas": 1, "config": config, "webhook": {"keepConditions": keeps_conditions}});
+        let mut release = Release::install(cluster, &values).await?;
+        release.start().await?;
+
+        let (name, ip, cloud) =
+            (format!("cloud-{index}"), format!("10.1.0.{}", index + 1), cluster.cloud_controller()?);
+        cluster.kubelet(&name)?.register(&Node::new(&name, "")).await?.ok()?;
+        // The API server may load the mutating webhook after the one that `start` waits for.
+        until("the write to be recorded", async || {
+            cloud.set_addresses(&name, &format!("ExternalIP={ip} InternalIP={ip}")).await?.ok()?;
+            let node = cloud.set_addresses(&name, &format!("InternalIP={ip}")).await?.ok()?;
+            Ok(node["metadata"]["labels"]["node-restriction.kubernetes.io/nodevet-addresses"].is_string())
+        })
+        .await?;
+        cluster.admin().approved(&ask_serving(cluster, &name, &[&ip]).await?).await.context(mode)?;
+        finish(release).await?;
+    }
+    Ok(())
+}
