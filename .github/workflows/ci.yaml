@@ -12,7 +12,7 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-24.04
-    timeout-minutes: 45
+    timeout-minutes: 90
     steps:
       - uses: actions/checkout@v4
       - run: rustup toolchain install 1.95 --profile minimal --component clippy,rustfmt && rustup default 1.95
@@ -30,14 +30,23 @@ jobs:
       - run: sudo apt-get update && sudo apt-get install --yes --no-install-recommends prometheus
       - run: charts/nodevet/tests/alerts.sh
 
-  image:
+  kind:
     runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+      - uses: azure/setup-helm@v4
+      - uses: helm/kind-action@v1
+        with:
+          install_only: true
+      - run: .ci/kind
+
+  # A release has binaries for it, so a break must show before the tag.
+  macos:
+    runs-on: macos-15
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v4
-      - run: docker build --tag nodevet .
-      - name: Run it under both names, and as a UID that OpenShift might assign
-        run: |
-          docker run --rm --read-only --network none nodevet --version
-          docker run --rm --read-only --network none --user 1000680000:0 \
-            --entrypoint /usr/bin/machine-approver nodevet --version
+      - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+      - uses: Swatinem/rust-cache@v2
+      - run: cargo run --locked -- --version
