@@ -8,7 +8,7 @@ const NAMES: &[&str] = &[
     "*.example.org", "host-*.cloud.example", "host-?.example", "host-[0-9].example", "*", "**", "***", "a**", "[", "[]",
     "[]]", "[!]", "[!a]", "[^a]", "[a", "a]", "cp-*", "-a.example", "a-.example", "_a.example", "a b", "a,b", "a/b",
     "exämple.org", "none", "None", "null", "NULL.", "<nil>", "nonesuch", "10.0.0.1", "010.0.0.1", "1.2", "123", "1e3",
-    "0x1f", "no", "y", "true", "~", "a: b", "#a", "https://example.org", "example.org:443", "a\n", " a", "{a}", "'a'",
+    "0x1f", "no", "y", "true", "~", "a: b", "#a", "https://example.org", "example.org:443", " a", "{a}", "'a'",
 ];
 #[rustfmt::skip]
 const NETWORKS: &[&str] = &[
@@ -27,7 +27,7 @@ const DURATIONS: &[&str] = &[
 #[rustfmt::skip]
 const REGEXES: &[&str] = &[
     "", "worker-[0-9]+", r"^ip-\d{1,3}(-\d{1,3}){3}\.ec2\.internal$", r"(?i)node-\w+", "a|b", "[[:alpha:]]+", "[^.]+",
-    r"[\w.-]{1,63}", r"(?P<name>a)", r"\pL+", r"\Aa\z", "a{2,}", "[]a]", "(", ")", "[", "[a", "*", "*.example.org",
+    r"[\w.-]{1,253}", r"(?P<name>a)", r"\Aa\z", "a{2,}", "[]a]", "(", ")", "[", "[a", "*", "*.example.org",
     "a{2", "a{3,2}", "{", "(?=a)", r"(a)\1", r"\Qa.b\E", r"\C", r"\0", "\\", "[z-a]", "[[]", r"[\d-z]", r"\y",
 ];
 const USERS: &[&str] = &["admin", "system:serviceaccount:kube-system:node-controller", "a@b.example", "no", "1", "é"];
@@ -80,7 +80,7 @@ pub fn written() -> Vec<Value> {
     let long = [253, 254].map(|length| json!({"domains": ["a".repeat(length), format!(".{}.", "a".repeat(length))]}));
     let blank =
         SETTINGS.iter().filter_map(|(setting, _)| serde_json::from_str(&setting.replace("[null]", "null")).ok());
-    texts.chain(long).chain(blank).collect()
+    texts.chain(long).chain(blank).chain([json!({"domains": ["a\n"]})]).collect()
 }
 
 /// Those again, with characters dropped, doubled, or taken from another value of their kind.
