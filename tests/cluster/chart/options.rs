@@ -1,15 +1,18 @@
 //! Releases with the chart's options turned on.
 
-use anyhow::{Result, ensure};
+use std::{fs, os::unix::fs::symlink, path::Path, process::Command};
+
+use anyhow::{Context, Result, ensure};
 use serde_json::json;
+use tempfile::TempDir;
 
 use super::observe::finish;
 use crate::{
     checks::checks,
     harness::{
-        Cluster, Crd, Credential, Node, Release,
+        Cluster, Crd, Node, Release,
         chart::{ACCOUNT, NAMESPACE, VALIDATING},
-        credentials::kubeconfig,
+        command::run,
         eventually,
         node::{NODES, addresses, addresses_of},
         until,
@@ -23,7 +26,12 @@ async fn the_charts_options_work_under_its_rbac() -> Result<()> {
     let cluster = Cluster::builder().crds(Crd::MACHINES).crds(Crd::OPENSHIFT).crds(monitoring);
     let cluster = cluster.controller("serviceaccount-token").start().await?;
     add_host(&cluster, "w0", "10.0.0.1").await?;
-    checks!(&cluster; every_opt_in_object_and_the_cluster_operator, machines_through_a_kubeconfig_secret, keeping_conditions, failing_closed)
+    checks!(&cluster;
+        machines_through_a_kubeconfig_secret,
+        every_opt_in_object_and_the_cluster_operator,
+        keeping_conditions,
+        failing_closed,
+    )
 }
 
 async fn every_opt_in_object_and_the_cluster_operator(cluster: &Cluster) -> Result<()> {
@@ -50,22 +58,25 @@ async fn every_opt_in_object_and_the_cluster_operator(cluster: &Cluster) -> Resu
     finish(release).await
 }
 
+/// Runs the commands of docs/install.md that make a kubeconfig, and a Secret of it.
+async fn follow_the_manual(cluster: &Cluster) -> Result<()> {
+    let (project, folder) = (Path::new(env!("CARGO_MANIFEST_DIR")), TempDir::new_in(cluster.folder())?);
+    let manual = fs::read_to_string(project.join("docs/install.md"))?;
+    let section = manual.split("### Management cluster").nth(1).and_then(|rest| rest.split("\n## ").next());
+    let blocks = section.context("no such section")?.split("```").filter_map(|block| block.strip_prefix("sh\n"));
+    let script = blocks.collect::<String>().replace("https://MANAGEMENT", &cluster.url());
+
+    symlink(project.join("examples"), folder.path().join("examples"))?;
+    let mut shell = Command::new("/bin/sh");
+    shell.args(["-ec", &script]).current_dir(&folder).env_clear().env("KUBECONFIG", cluster.kubeconfig());
+    shell.env("HOME", cluster.folder()).env("PATH", cluster.tools().program("kubectl")?.with_file_name(""));
+    run(shell, "").await?.ok().map(drop)
+}
+
 /// One API server plays both clusters, but only the account of the example manifest may read its Machines.
 async fn machines_through_a_kubeconfig_secret(cluster: &Cluster) -> Result<()> {
-    let manifest = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/management-cluster-rbac.yaml");
     cluster.namespace("clusters").await?;
-    cluster.kubectl(&["apply", "-n", "clusters", "-f", manifest]).await?;
-    let field = async |key: &str| {
-        let template = format!(r#"--template={{{{index .data "{key}" | base64decode}}}}"#);
-        cluster.kubectl(&["get", "-n", "clusters", "secret", "nodevet-machine-reader", &template]).await
-    };
-    let token = eventually("the token", async || field("token").await).await?;
-    let kubeconfig = kubeconfig(&cluster.url(), &field("ca.crt").await?, &Credential::Token(token));
-    let metadata = json!({"namespace": NAMESPACE, "name": "management"});
-    cluster.namespace(NAMESPACE).await?;
-    let secret =
-        json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {"value": kubeconfig}});
-    cluster.admin().put(&secret).await?;
+    follow_the_manual(cluster).await?;
     let machine = machine_of("managed", "InternalIP=10.0.1.1").capi().namespace("clusters").label("cluster", "prod");
     cluster.admin().put(&machine).await?;
     cluster.admin().put(&Node::new("managed", "InternalIP=10.0.1.1")).await?;
