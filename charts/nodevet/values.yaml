@@ -75,7 +75,8 @@ webhook:
   # A kubelet sends its addresses and its conditions in one write. In enforce mode a mutating webhook stores such a write
   # without its bad addresses. With false a denial holds back all of it, and can keep a node NotReady.
   keepConditions: true
-  # The kubelet gives up on a status write after 10 s, and a write may pass two webhooks.
+  # The kubelet gives up on a status write after 10 s, and a write may pass two webhooks. So outside repair mode the
+  # mutating one gets no more than what this leaves of 9 s, and at least 1 s.
   timeoutSeconds: 3
   # Not the usual 9443, which is often taken on a host's network.
   port: 9743

@@ -22,7 +22,6 @@ annotations:
 admissionReviewVersions: [v1]
 # nodevet writes Events, but none for a dry run.
 sideEffects: NoneOnDryRun
-timeoutSeconds: {{ $values.webhook.timeoutSeconds }}
 clientConfig:
   service:
     name: {{ include "nodevet.name" $root }}

@@ -6,6 +6,7 @@ metadata:
 webhooks:
   - name: validate.nodevet.internal
     failurePolicy: {{ .Values.webhook.failurePolicy }}
+    timeoutSeconds: {{ .Values.webhook.timeoutSeconds }}
     {{- include "nodevet.webhook" (list . "/validate") | nindent 4 }}
     {{- include "nodevet.onlyChanges" . | nindent 4 }}
 {{- $mutation := include "nodevet.mutation" . }}
@@ -22,10 +23,13 @@ webhooks:
     # A second call would take what a later webhook added for the writer's own word.
     reinvocationPolicy: Never
     {{- if ne $mutation "repair" }}
+    {{- /* If nodevet hangs, a write waits for both webhooks, and the kubelet gives up after 10 s. */}}
+    timeoutSeconds: {{ sub 9 .Values.webhook.timeoutSeconds | min .Values.webhook.timeoutSeconds | max 1 }}
     {{- /* Outside repair mode, /mutate changes no address. */}}
     {{- include "nodevet.webhook" (list . (ternary "/keep" "/mutate" (eq $mutation "keep"))) | nindent 4 }}
     {{- include "nodevet.onlyChanges" . | nindent 4 }}
     {{- else }}
+    timeoutSeconds: {{ .Values.webhook.timeoutSeconds }}
     # It gets heartbeats too, so that a Node which is already wrong heals.
     {{- include "nodevet.webhook" (list . "/mutate") | nindent 4 }}
     {{- with .Values.webhook.extraMatchConditions }}

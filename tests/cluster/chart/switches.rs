@@ -23,6 +23,7 @@ async fn the_charts_switches_work() -> Result<()> {
     checks!(&cluster;
         common_labels_are_on_every_object,
         each_alert_can_be_turned_off,
+        both_webhooks_together_time_out_before_the_kubelet,
         with_no_webhook_csrs_are_still_approved,
         a_trusted_writer_is_a_witness_in_every_mode,
     )
@@ -66,6 +67,15 @@ async fn each_alert_can_be_turned_off(cluster: &Cluster) -> Result<()> {
     let rest = alerts(json!({"NodevetDown": false})).await?;
     assert_eq!(Vec::from_iter(all.difference(&rest)), ["NodevetDown"]);
     assert!(alerts(all.iter().map(|name| (name, false)).collect()).await?.is_empty());
+    Ok(())
+}
+
+async fn both_webhooks_together_time_out_before_the_kubelet(cluster: &Cluster) -> Result<()> {
+    for (seconds, expected) in [(3, [3, 3]), (5, [4, 5]), (8, [1, 8])] {
+        let objects = objects(cluster, &json!({"webhook": {"timeoutSeconds": seconds}})).await?;
+        let timeouts = objects.iter().filter_map(|object| object["webhooks"][0]["timeoutSeconds"].as_u64());
+        assert_eq!(Vec::from_iter(timeouts), expected);
+    }
     Ok(())
 }
 
