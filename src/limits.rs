@@ -10,6 +10,7 @@ use futures::{
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use lru::LruCache;
 use parking_lot::Mutex;
+use tokio::time::Instant;
 
 /// Delays that double, with jitter.
 pub struct Backoff {
@@ -62,6 +63,31 @@ impl Rate {
     pub fn limiter(self) -> DefaultDirectRateLimiter {
         let burst = NonZeroU32::new(self.burst).unwrap_or(NonZeroU32::MIN);
         RateLimiter::direct(Quota::with_period(self.refill).unwrap_or(Quota::per_second(burst)).allow_burst(burst))
+    }
+}
+
+/// Hands out turns at a steady rate, first come first served.
+pub(crate) struct Pace {
+    gap: Duration,
+    next: tokio::sync::Mutex<Instant>,
+}
+
+impl Pace {
+    pub fn per_second(turns: u32) -> Self {
+        Self { gap: Duration::from_secs(1) / turns, next: Instant::now().into() }
+    }
+
+    /// Waits for `least`, and then for a turn.
+    pub async fn turn(&self, least: Duration) {
+        if !least.is_zero() {
+            tokio::time::sleep(least).await;
+        }
+        let mut next = self.next.lock().await;
+        let now = Instant::now();
+        if *next > now {
+            tokio::time::sleep_until(*next).await;
+        }
+        *next = now.max(*next) + self.gap;
     }
 }
 

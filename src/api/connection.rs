@@ -1,38 +1,39 @@
-//! A client whose credentials follow the files that they came from.
+//! A way to one API server, and the tasks that depend on it.
 
-use std::{env, path::PathBuf, time::Duration};
+use std::sync::Arc;
 
-use kube::{
-    Client, Config,
-    config::{KubeConfigOptions, Kubeconfig},
-};
-use tokio::sync::watch;
+use kube::{Client, Config};
+use tokio::{sync::watch, task::JoinHandle};
 use tracing::{info, warn};
 
-use crate::{reload::Files, text};
-
-/// Where to find a cluster. With no file: `$KUBECONFIG`, then the pod's own account, then `~/.kube/config`.
-#[derive(Clone, Debug, Default)]
-pub struct Credentials {
-    /// The file that a flag names.
-    pub kubeconfig: Option<PathBuf>,
-    /// A context other than the current one.
-    pub context: Option<String>,
-}
+use super::{
+    Credentials, Share,
+    follow::{SourceState, States},
+    tasks::Tasks,
+    transport,
+};
+use crate::text;
 
 /// Credentials that cannot be used.
 #[derive(Debug, thiserror::Error)]
 #[error("cannot use {origin}: {cause}")]
 pub struct ConnectionError {
-    origin: String,
-    cause: String,
+    pub(super) origin: String,
+    pub(super) cause: String,
 }
 
 /// A way to one API server.
 #[derive(Clone)]
 pub struct Connection {
     client: watch::Receiver<Client>,
+    shared: Arc<Shared>,
+}
+
+struct Shared {
     host: Option<String>,
+    share: Option<Arc<Share>>,
+    tasks: Tasks,
+    states: watch::Sender<States>,
 }
 
 impl Connection {
@@ -40,7 +41,8 @@ impl Connection {
     pub async fn open(credentials: Credentials) -> Result<Self, ConnectionError> {
         let (client, config, mut files) = credentials.load().await?;
         let (sender, client) = watch::channel(client);
-        tokio::spawn(async move {
+        let connection = Self::new(client, &config, None);
+        connection.spawn("the reloading of credentials", async move {
             loop {
                 files.changed().await;
                 match credentials.load().await {
@@ -53,7 +55,24 @@ impl Connection {
                 }
             }
         });
-        Ok(Self { client, host: config.cluster_url.host().map(String::from) })
+        Ok(connection)
+    }
+
+    /// One whose credentials never change. It makes no call yet.
+    pub fn fixed(config: Config) -> Result<Self, ConnectionError> {
+        Self::limited(config, None)
+    }
+
+    /// Like [`Connection::fixed`], and with a `share` for a server that is not trusted to be modest.
+    pub(crate) fn limited(config: Config, share: Option<Arc<Share>>) -> Result<Self, ConnectionError> {
+        let client = transport::client(config.clone(), share.clone())
+            .map_err(|error| ConnectionError { origin: "the credentials".into(), cause: text::causes(&*error) })?;
+        Ok(Self::new(watch::channel(client).1, &config, share))
+    }
+
+    fn new(client: watch::Receiver<Client>, config: &Config, share: Option<Arc<Share>>) -> Self {
+        let (host, tasks, states) = (config.cluster_url.host().map(String::from), Tasks::default(), Default::default());
+        Self { client, shared: Arc::new(Shared { host, share, tasks, states }) }
     }
 
     /// The client with the newest credentials. Take it afresh for each call.
@@ -63,7 +82,36 @@ impl Connection {
 
     /// The name or IP under which the server is dialled.
     pub fn host(&self) -> Option<&str> {
-        self.host.as_deref()
+        self.shared.host.as_deref()
+    }
+
+    /// Runs a task that is meant to last until [`Connection::close`]. If it does not, [`Connection::broken`] says so.
+    pub fn spawn(&self, name: impl Into<String>, task: impl Future<Output = ()> + Send + 'static) -> JoinHandle<()> {
+        self.shared.tasks.spawn(name.into(), Box::pin(task))
+    }
+
+    /// Waits until one of its tasks has ended or panicked, and returns that task's name.
+    pub async fn broken(&self) -> String {
+        self.shared.tasks.broken().await
+    }
+
+    /// Ends all of its tasks.
+    pub(crate) fn close(&self) {
+        self.shared.tasks.close();
+    }
+
+    /// How each source that is followed through it stands, now and as that changes.
+    pub(crate) fn states(&self) -> watch::Receiver<States> {
+        self.shared.states.subscribe()
+    }
+
+    /// Readers are woken only if `change` returns true.
+    pub(super) fn note(&self, source: &str, change: impl FnOnce(&mut SourceState) -> bool) {
+        self.shared.states.send_if_modified(|states| change(states.entry(source.into()).or_default()));
+    }
+
+    pub(super) fn share(&self) -> Option<&Arc<Share>> {
+        self.shared.share.as_ref()
     }
 
     /// Waits for credentials newer than those of the last call.
@@ -71,58 +119,5 @@ impl Connection {
         if self.client.changed().await.is_err() {
             std::future::pending().await
         }
-    }
-}
-
-impl Credentials {
-    async fn load(&self) -> Result<(Client, Config, Files), ConnectionError> {
-        let paths = self.paths();
-        let origin = match paths.as_slice() {
-            [] => "the pod's service account".to_owned(),
-            paths => {
-                format!("the kubeconfig {}", text::printable(&text::list(paths.iter().map(|path| path.display()))))
-            }
-        };
-        let failed =
-            |error: &dyn std::error::Error| ConnectionError { origin: origin.clone(), cause: text::causes(error) };
-        let (mut config, files) = if paths.is_empty() {
-            // kube itself follows this token and CA.
-            (Config::incluster().map_err(|error| failed(&error))?, Files::new(paths))
-        } else {
-            self.read_kubeconfig(paths).await.map_err(|error| failed(&error))?
-        };
-        // Callers back off themselves, and must learn at once that the server is in trouble.
-        config.default_retry = false;
-        config.connect_timeout = Some(Duration::from_secs(5));
-        let client = Client::try_from(config.clone()).map_err(|error| failed(&error))?;
-        Ok((client, config, files))
-    }
-
-    /// No path means the pod's own account.
-    fn paths(&self) -> Vec<PathBuf> {
-        let variable = |name: &str| env::var_os(name).filter(|value| !value.is_empty());
-        match (&self.kubeconfig, variable("KUBECONFIG")) {
-            (Some(path), _) => vec![path.clone()],
-            (None, Some(list)) => env::split_paths(&list).filter(|path| !path.as_os_str().is_empty()).collect(),
-            (None, None) if variable("KUBERNETES_SERVICE_HOST").is_some() && self.context.is_none() => Vec::new(),
-            (None, None) => vec![env::home_dir().unwrap_or_default().join(".kube/config")],
-        }
-    }
-
-    async fn read_kubeconfig(&self, mut paths: Vec<PathBuf>) -> Result<(Config, Files), kube::config::KubeconfigError> {
-        // Like kubectl, pass over missing files in a list.
-        let any_exists = paths.iter().any(|path| path.exists());
-        let mut merged = Kubeconfig::default();
-        for path in paths.iter().filter(|path| path.exists() || !any_exists) {
-            merged = merged.merge(Kubeconfig::read_from(path)?)?;
-        }
-        let authorities =
-            merged.clusters.iter().filter_map(|named| named.cluster.as_ref()?.certificate_authority.clone());
-        let users = merged.auth_infos.iter().filter_map(|named| named.auth_info.as_ref());
-        let secrets = users.flat_map(|user| [&user.token_file, &user.client_certificate, &user.client_key]);
-        paths.extend(authorities.chain(secrets.flatten().cloned()).map(PathBuf::from));
-        let files = Files::new(paths);
-        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
-        Ok((Config::from_custom_kubeconfig(merged, &options).await?, files))
     }
 }

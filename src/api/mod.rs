@@ -1,13 +1,26 @@
 //! Talking to an API server: credentials, time limits, discovery, and lists and watches that survive faults.
 
 mod connection;
+mod credentials;
+mod dial;
+mod discovery;
 mod follow;
+mod items;
+mod list_frames;
 mod object;
+mod proxy;
+mod share;
 mod source;
+mod tasks;
+mod transport;
 
 use std::time::Duration;
 
-pub use connection::{Connection, ConnectionError, Credentials};
+pub use connection::{Connection, ConnectionError};
+pub use credentials::{Credentials, client_config};
+pub use follow::SourceState;
+pub(crate) use object::{Decode, Decoded};
+pub(crate) use share::{Dials, Share};
 pub use follow::{Signal, Standing, Update};
 pub use object::{Key, Meta, Object};
 pub use source::{Kind, Source};

@@ -1,9 +1,9 @@
-//! What all objects have in common, and a way to read one so that a failure affects no other.
+//! What all objects have in common.
 
 use std::{collections::HashMap, fmt};
 
 use jiff::Timestamp;
-use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 
 /// `metadata` without `managedFields`, which is often half of an object.
@@ -78,21 +78,30 @@ impl Object for Bare {
     }
 }
 
-/// An object, or the metadata of one that could not be read and why.
-#[derive(Clone)]
-pub(super) struct Lenient<T>(pub Result<T, Box<(Meta, String)>>);
-
-impl<T: Object> Lenient<T> {
-    pub fn meta(&self) -> &Meta {
-        self.0.as_ref().map_or_else(|unreadable| &unreadable.0, T::meta)
-    }
+/// What is kept of an object, with what a follower must know of it.
+pub(crate) struct Decoded<T> {
+    pub key: Key,
+    /// Its resourceVersion.
+    pub version: String,
+    /// About how many bytes keeping it takes.
+    pub weight: usize,
+    pub value: T,
 }
 
-impl<'de, T: Object> Deserialize<'de> for Lenient<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let json = <&RawValue>::deserialize(deserializer)?.get();
-        Ok(Self(serde_json::from_str(json).map_err(|error| {
-            Box::new((serde_json::from_str::<Bare>(json).unwrap_or_default().metadata, error.to_string()))
-        })))
-    }
+/// Reads one object's JSON.
+pub(crate) type Decode<'a, T> = &'a (dyn Fn(&str) -> serde_json::Result<Decoded<T>> + Sync);
+
+/// Of an object of which a small, fixed part is kept.
+const USUAL_WEIGHT: usize = 1536;
+
+/// The [`Decode`] of any [`Object`].
+pub(super) fn whole<T: Object>(json: &str) -> serde_json::Result<Decoded<T>> {
+    let value: T = serde_json::from_str(json)?;
+    let (key, version) = (value.meta().key(), value.meta().resource_version.clone());
+    Ok(Decoded { weight: USUAL_WEIGHT + key.name.len(), key, version, value })
+}
+
+/// Even of an object that cannot be read otherwise.
+pub(super) fn meta_of(json: &str) -> Meta {
+    serde_json::from_str::<Bare>(json).unwrap_or_default().metadata
 }

@@ -2,22 +2,24 @@
 
 use std::fmt;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, ListMeta};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta;
 use kube::{
     api::{GetParams, ListParams},
     core::Request,
 };
 use serde::Deserialize;
+use tokio::time::timeout;
 use tracing::warn;
 
 use super::{
-    ApiError, Connection, found,
-    object::{Lenient, Object},
+    ApiError, Connection, PATIENCE, found,
+    items::Items,
+    object::{Decode, Decoded, Object, meta_of, whole},
     within,
 };
 use crate::text;
 
-/// A page of Nodes is then under 2 MiB.
+/// The API server holds a page whole.
 const PAGE: u32 = 100;
 
 /// A resource of the API.
@@ -61,10 +63,8 @@ pub struct Source {
 }
 
 #[derive(Deserialize)]
-#[serde(bound = "T: Object")]
-struct Page<T> {
+struct Page {
     metadata: ListMeta,
-    items: Option<Vec<Lenient<T>>>,
 }
 
 impl Source {
@@ -98,72 +98,88 @@ impl Source {
         }
     }
 
-    /// The version to use, or `None` if the server lacks the resource.
-    pub async fn version(&self) -> Result<Option<String>, ApiError> {
-        if self.kind.version.is_some() {
-            return Ok(self.kind.version.clone());
-        }
-        let client = self.connection.client();
-        let request = built(Request::new("/apis").get(self.kind.group, &GetParams::default()))?;
-        let Some(group) = found(within(client.request::<APIGroup>(request)).await)? else { return Ok(None) };
-        for served in group.preferred_version.into_iter().chain(group.versions) {
-            let listed = found(within(client.list_api_group_resources(&served.group_version)).await)?;
-            if listed.is_some_and(|listed| listed.resources.iter().any(|resource| resource.name == self.kind.plural)) {
-                return Ok(Some(served.version));
-            }
-        }
-        Ok(None)
-    }
-
-    /// Hands over every object, a page at a time, and returns the list's resourceVersion.
+    /// Hands over every object, one at a time, and returns the list's resourceVersion.
     pub async fn list<T: Object>(&self, version: &str, mut each: impl FnMut(T)) -> Result<String, ApiError> {
-        let mut params =
-            ListParams { label_selector: self.labels.clone(), field_selector: self.fields(), ..ListParams::default() }
-                .limit(PAGE);
-        // One buffer for all pages: kube's `request` would hold three copies of each.
-        let mut body = Vec::new();
-        loop {
-            let request = built(Request::new(self.path(version)).list(&params))?;
-            body.clear();
-            within(async {
-                let stream = self.connection.client().request_stream(request).await?;
-                futures::io::copy_buf(stream, &mut body).await.map_err(kube::Error::ReadEvents)
-            })
-            .await?;
-            let page: Page<T> = serde_json::from_slice(&body).map_err(kube::Error::SerdeError)?;
-            page.items.into_iter().flatten().filter_map(|item| self.understood(item)).for_each(&mut each);
-            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-            if params.continue_token.is_none() {
-                return Ok(page.metadata.resource_version.unwrap_or_default());
-            }
-        }
+        let each = |object: Decoded<T>| {
+            each(object.value);
+            Ok(())
+        };
+        self.list_as(version, &whole, each).await
     }
 
     /// One object as it is stored now.
     pub async fn get<T: Object>(&self, version: &str, name: &str) -> Result<Option<T>, ApiError> {
-        let request = built(Request::new(self.path(version)).get(name, &GetParams::default()))?;
-        let object: Option<Lenient<T>> = found(within(self.connection.client().request(request)).await)?;
-        Ok(object.and_then(|object| self.understood(object)))
+        Ok(self.get_as(version, name, &whole).await?.map(|object| object.value))
     }
 
     /// Like [`Source::list`], but for one named object it needs only the right to `get`.
     pub async fn read<T: Object>(&self, version: &str, each: impl FnMut(T)) -> Result<(), ApiError> {
+        self.read_as(version, &whole, each).await
+    }
+
+    pub(crate) async fn read_as<T>(
+        &self,
+        version: &str,
+        decode: Decode<'_, T>,
+        mut each: impl FnMut(T),
+    ) -> Result<(), ApiError> {
+        let mut each = |object: Decoded<T>| {
+            each(object.value);
+            Ok(())
+        };
         match &self.name {
-            Some(name) => self.get(version, name).await?.into_iter().for_each(each),
-            None => drop(self.list(version, each).await?),
+            Some(name) => self.get_as(version, name, decode).await?.map_or(Ok(()), &mut each),
+            None => self.list_as(version, decode, each).await.map(drop),
         }
-        Ok(())
+    }
+
+    pub(crate) async fn get_as<T>(
+        &self,
+        version: &str,
+        name: &str,
+        decode: Decode<'_, T>,
+    ) -> Result<Option<Decoded<T>>, ApiError> {
+        let request = built(Request::new(self.path(version)).get(name, &GetParams::default()))?;
+        let json = found(within(self.connection.client().request_text(request)).await)?;
+        Ok(json.and_then(|json| self.understood(&json, decode)))
+    }
+
+    pub(super) async fn list_as<T>(
+        &self,
+        version: &str,
+        decode: Decode<'_, T>,
+        mut each: impl FnMut(Decoded<T>) -> Result<(), ApiError>,
+    ) -> Result<String, ApiError> {
+        let mut token = None;
+        loop {
+            let request = {
+                let (label_selector, field_selector) = (self.labels.clone(), self.fields());
+                let params = ListParams { label_selector, field_selector, continue_token: token, ..Default::default() };
+                built(Request::new(self.path(version)).list(&params.limit(PAGE)))?
+            };
+            let mut items = Box::pin(Items::of_list(&self.connection, request)).await?;
+            while let Some(json) = timeout(PATIENCE, items.next()).await.map_err(|_| ApiError::Timeout)?? {
+                self.understood(&json, decode).map_or(Ok(()), &mut each)?;
+            }
+            let page: Page = serde_json::from_slice(items.envelope()).map_err(kube::Error::SerdeError)?;
+            token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if token.is_none() {
+                return Ok(page.metadata.resource_version.unwrap_or_default());
+            }
+        }
     }
 
     pub(super) fn fields(&self) -> Option<String> {
         self.name.as_ref().map(|name| format!("metadata.name={name}"))
     }
 
-    pub(super) fn understood<T>(&self, object: Lenient<T>) -> Option<T> {
-        let complain = |(meta, cause): (super::Meta, String)| {
-            warn!("ignoring {} {}, which cannot be read: {}", self.kind, meta.key(), text::excerpt(&cause));
+    /// An object that cannot be read affects no other.
+    pub(super) fn understood<T>(&self, json: &str, decode: Decode<'_, T>) -> Option<Decoded<T>> {
+        let complain = |error: serde_json::Error| {
+            let (key, cause) = (meta_of(json).key(), text::excerpt(&error.to_string()));
+            warn!("ignoring {} {key}, which cannot be read: {cause}", self.kind);
         };
-        object.0.map_err(|unreadable| complain(*unreadable)).ok()
+        decode(json).map_err(complain).ok()
     }
 }
 

@@ -2,32 +2,23 @@
 //!
 //! kube's watcher does not say when a broken watch works again, and a verdict must know whether its facts are current.
 
+mod ledger;
 mod signal;
 mod unwatchable;
+mod watching;
 
-use std::{collections::HashSet, pin::pin, time::Duration};
-
-use futures::{FutureExt, StreamExt};
-use kube::{
-    api::{WatchEvent, WatchParams},
-    core::Request,
+pub use self::{
+    ledger::{SourceState, States},
+    signal::Signal,
 };
-use tokio::time::{Instant, sleep, sleep_until, timeout};
-use tracing::{info, warn};
-
-pub use self::signal::Signal;
+use self::ledger::Ledger;
 use super::{
     ApiError, Key, Source,
-    object::{Lenient, Object},
-    source::built,
+    object::{Decode, Object, whole},
+    share::EXCEEDED,
     within,
 };
 use crate::limits::Backoff;
-
-/// The server sends a bookmark every minute, so a longer silence is a dead connection.
-const SILENCE: Duration = Duration::from_secs(90);
-/// After an outage, the time allowed for missed changes, or a 410, to arrive.
-const CATCH_UP: Duration = Duration::from_millis(500);
 
 /// What a follower is told.
 pub enum Update<T> {
@@ -54,157 +45,92 @@ pub enum Standing {
 
 impl Source {
     /// Lists, then watches, and starts over as often as it must.
-    pub async fn follow<T: Object>(self, mut sink: impl FnMut(Update<T>) + Send) {
-        let mut connection = self.connection.clone();
-        let mut follower = Follower {
-            source: self,
-            sink: &mut sink,
-            known: HashSet::new(),
-            standing: None,
-            was_read: false,
-            definition: None,
-        };
-        loop {
-            tokio::select! {
-                () = follower.run() => {}
-                // New credentials may lead to another server, where the old resourceVersion means nothing.
-                () = connection.replaced() => {}
-            }
-        }
+    pub async fn follow<T: Object>(self, sink: impl FnMut(Update<T>) + Send) {
+        self.follow_as(&whole, sink).await;
+    }
+
+    pub(crate) async fn follow_as<T>(self, decode: Decode<'_, T>, mut sink: impl FnMut(Update<T>) + Send) {
+        Follower::new(self, decode, &mut sink).follow().await;
     }
 }
 
 struct Follower<'a, T> {
     source: Source,
-    sink: &'a mut (dyn FnMut(Update<T>) + Send),
-    /// To tell what was deleted while nobody watched.
-    known: HashSet<Key>,
-    standing: Option<Standing>,
-    was_read: bool,
+    decode: Decode<'a, T>,
+    ledger: Ledger<'a, T>,
+    backoff: Backoff,
+    was_listed: bool,
+    /// How often it has been forbidden.
+    refusals: usize,
     /// The CRD, watched from the first time that the API is found absent.
     definition: Option<Signal>,
 }
 
-impl<T: Object> Follower<'_, T> {
-    async fn run(&mut self) {
-        let mut backoff = Backoff::default();
+impl<'a, T> Follower<'a, T> {
+    fn new(source: Source, decode: Decode<'a, T>, sink: &'a mut (dyn FnMut(Update<T>) + Send)) -> Self {
+        let (ledger, backoff) = (Ledger::new(source.clone(), sink), Backoff::default());
+        Self { source, decode, ledger, backoff, was_listed: false, refusals: 0, definition: None }
+    }
+
+    /// Keeps it out of the connection's [`States`].
+    fn unlisted(mut self) -> Self {
+        self.ledger.name = None;
+        self
+    }
+
+    async fn follow(mut self) {
+        let mut connection = self.source.connection.clone();
         loop {
-            let error = match self.source.version().await {
-                Ok(Some(version)) => self.list_and_watch(&version, &mut backoff).await,
-                Ok(None) => {
-                    self.await_api().await;
-                    continue;
-                }
-                Err(error) => error,
-            };
-            match error.code() {
-                Some(404) if self.source.kind.version.is_some() => self.await_api().await,
-                Some(403) if !self.was_read => self.do_without(&error, &mut backoff).await,
-                _ => {
-                    self.fail(&error);
-                    backoff.wait().await;
-                }
+            tokio::select! {
+                result = self.attempt() => if let Err(error) = result {
+                    self.ledger.fail(&error);
+                    if error.code() == Some(EXCEEDED) {
+                        self.ledger.forget_all();
+                    }
+                    tokio::select! {
+                        () = self.backoff.wait() => {}
+                        () = connection.replaced() => {}
+                    }
+                },
+                // New credentials may lead to another server, where the old resourceVersion means nothing.
+                () = connection.replaced() => {}
             }
         }
     }
 
-    /// Returns when only a new list can help.
-    async fn list_and_watch(&mut self, version: &str, backoff: &mut Backoff) -> ApiError {
-        let (source, mut missing) = (self.source.clone(), self.known.clone());
-        let mut position = match source.list(version, |object| _ = missing.remove(&self.put(object))).await {
-            Ok(position) => position,
-            Err(error) => return error,
+    /// Returns when it is time to start over. The rare steps are boxed, since a fleet has thousands of followers.
+    async fn attempt(&mut self) -> Result<(), ApiError> {
+        let Some(version) = Box::pin(self.locate()).await? else { return Box::pin(self.await_api()).await };
+        let error = match Box::pin(self.list(&version)).await {
+            Ok(position) => self.keep_watching(&version, position).await,
+            Err(error) => error,
         };
-        missing.into_iter().for_each(|key| self.delete(key));
-        if !self.was_read {
-            self.succeed(version);
-        }
-        loop {
-            let began = Instant::now();
-            let ended = self.watch(version, &mut position).await;
-            if began.elapsed() > 2 * CATCH_UP {
-                backoff.reset();
+        match error.code() {
+            Some(404) => {
+                Box::pin(self.source.confirm_absent(&version)).await?;
+                Box::pin(self.await_api()).await
             }
-            match ended {
-                Ok(()) => sleep_until(began + CATCH_UP).await,
-                Err(error) if matches!(error.code(), None | Some(401 | 403 | 429 | 502 | 503)) => {
-                    self.fail(&error);
-                    backoff.wait().await;
-                }
-                Err(error) => return error,
-            }
+            Some(403) if !self.was_listed => Box::pin(self.do_without(&version, error)).await,
+            _ => Err(error),
         }
     }
 
-    async fn watch(&mut self, version: &str, position: &mut String) -> Result<(), ApiError> {
-        let params = WatchParams {
-            label_selector: self.source.labels.clone(),
-            field_selector: self.source.fields(),
-            ..WatchParams::default()
-        };
-        let request = built(Request::new(self.source.path(version)).watch(&params, position))?;
-        let client = self.source.connection.client();
-        let mut events = pin!(within(client.request_events::<Lenient<T>>(request)).await?);
-        let mut caught_up = pin!(sleep(CATCH_UP).fuse());
-        loop {
-            let event = tokio::select! {
-                event = timeout(SILENCE, events.next()) => event.unwrap_or(None).transpose()?,
-                () = &mut caught_up => {
-                    self.succeed(version);
-                    continue;
-                }
-            };
-            let (object, exists) = match event {
-                None => return Ok(()),
-                Some(WatchEvent::Error(status)) => return Err(kube::Error::Api(status).into()),
-                Some(WatchEvent::Bookmark(bookmark)) => {
-                    *position = bookmark.metadata.resource_version;
-                    continue;
-                }
-                Some(WatchEvent::Added(object) | WatchEvent::Modified(object)) => (object, true),
-                Some(WatchEvent::Deleted(object)) => (object, false),
-            };
-            position.clone_from(&object.meta().resource_version);
-            let key = object.meta().key();
-            match exists.then(|| self.source.understood(object)).flatten() {
-                Some(object) => drop(self.put(object)),
-                None => self.delete(key),
-            }
+    /// A server that is starting forbids everything, so a refusal counts only once discovery is allowed.
+    async fn locate(&mut self) -> Result<Option<String>, ApiError> {
+        if self.source.kind.version.is_some() && !self.source.is_vital && !self.was_listed {
+            within(self.source.connection.client().list_core_api_versions()).await?;
         }
+        self.source.version().await
     }
 
-    fn put(&mut self, object: T) -> Key {
-        let key = object.meta().key();
-        self.known.insert(key.clone());
-        (self.sink)(Update::Put(object));
-        key
-    }
-
-    fn delete(&mut self, key: Key) {
-        if self.known.remove(&key) {
-            (self.sink)(Update::Delete(key));
+    /// Returns the list's resourceVersion.
+    async fn list(&mut self, version: &str) -> Result<String, ApiError> {
+        self.ledger.begin_round();
+        let position = self.source.list_as(version, self.decode, |object| self.ledger.put(object)).await?;
+        self.ledger.end_round();
+        if !std::mem::replace(&mut self.was_listed, true) {
+            self.ledger.succeed(version);
         }
-    }
-
-    fn succeed(&mut self, version: &str) {
-        self.was_read = true;
-        let was_stale = self.standing == Some(Standing::Stale);
-        if self.change_to(Standing::Current(version.to_owned())) && was_stale {
-            info!("{} can be read again", self.source);
-        }
-    }
-
-    fn fail(&mut self, error: &ApiError) {
-        if self.change_to(Standing::Stale) {
-            warn!("cannot follow {}, and will keep trying: {error}", self.source);
-        }
-    }
-
-    fn change_to(&mut self, standing: Standing) -> bool {
-        let is_new = self.standing.replace(standing.clone()).as_ref() != Some(&standing);
-        if is_new {
-            (self.sink)(Update::Standing(standing));
-        }
-        is_new
+        Ok(position)
     }
 }

@@ -4,8 +4,11 @@ use futures::{FutureExt, future::BoxFuture};
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Standing, Update};
-use crate::api::{Source, object::Bare};
+use super::{Follower, Standing, Update};
+use crate::api::{
+    Source,
+    object::{Bare, whole},
+};
 
 /// Tells that a source has changed. Dropping it ends the watch.
 pub struct Signal {
@@ -42,16 +45,17 @@ impl Source {
     /// Follows it only to learn when to look again.
     pub fn signal(self) -> Signal {
         let (sender, seen) = watch::channel(Seen::default());
+        let (connection, name) = (self.connection.clone(), format!("the watch of {self}"));
+        let mut sink = move |update: Update<Bare>| {
+            sender.send_modify(|seen| match update {
+                Update::Standing(standing) => seen.is_live = matches!(standing, Standing::Current(_)),
+                Update::Put(_) => seen.exists = true,
+                Update::Delete(_) => seen.exists = false,
+            });
+        };
         // Boxed, because a follower may ask for a signal in turn.
-        let following: BoxFuture<'static, ()> = self
-            .follow::<Bare>(move |update| {
-                sender.send_modify(|seen| match update {
-                    Update::Standing(standing) => seen.is_live = matches!(standing, Standing::Current(_)),
-                    Update::Put(_) => seen.exists = true,
-                    Update::Delete(_) => seen.exists = false,
-                });
-            })
-            .boxed();
-        Signal { seen, _watch: AbortOnDropHandle::new(tokio::spawn(following)) }
+        let following: BoxFuture<'static, ()> =
+            async move { Follower::new(self, &whole, &mut sink).unlisted().follow().await }.boxed();
+        Signal { seen, _watch: AbortOnDropHandle::new(connection.spawn(name, following)) }
     }
 }

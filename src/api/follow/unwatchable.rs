@@ -5,27 +5,33 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep, timeout_at};
 use tracing::{debug, info, warn};
 
-use super::{CATCH_UP, Follower, Standing};
-use crate::{
-    api::{ApiError, Kind, Object, Source},
-    limits::Backoff,
-};
+use super::{Follower, Standing, watching::CATCH_UP};
+use crate::api::{ApiError, Kind, Source};
 
 /// How often to look for what cannot be watched.
 const POLL: Duration = Duration::from_secs(30);
 /// How often to ask again for what is unlikely to change.
 const SELDOM: Duration = Duration::from_secs(300);
+/// The first waits after a refusal, which may only mean that the rights are a moment late.
+const SOON: [Duration; 3] = [Duration::from_secs(3), Duration::from_secs(20), Duration::from_secs(60)];
+/// How long an API that had objects must stay away before they count as gone.
+const DOUBT: Duration = Duration::from_secs(5);
 
-impl<T: Object> Follower<'_, T> {
+impl<T> Follower<'_, T> {
     /// Reports that there are no objects, and returns when the API may have come.
-    pub(super) async fn await_api(&mut self) {
-        self.replace_all(None);
-        if self.change_to(Standing::Absent) {
+    pub(super) async fn await_api(&mut self) -> Result<(), ApiError> {
+        if !self.ledger.is_empty() && !self.stays_away().await? {
+            return Ok(());
+        }
+        self.ledger.forget_all();
+        if self.ledger.change_to(Standing::Absent, None) {
             debug!("the cluster has no {}", self.source.kind);
         }
         let Source { connection, kind, .. } = &self.source;
-        if kind.group.is_empty() || kind.group == "networking.k8s.io" || kind.group == "apiextensions.k8s.io" {
-            return sleep(SELDOM).await;
+        // In a fleet, a watch for each API that a cluster lacks would double the watches.
+        if ["", "networking.k8s.io", "apiextensions.k8s.io"].contains(&kind.group) || connection.share().is_some() {
+            sleep(SELDOM.mul_f32(0.5 + fastrand::f32())).await;
+            return Ok(());
         }
         let definitions = Kind::v1("apiextensions.k8s.io", "customresourcedefinitions");
         let definition = self
@@ -37,7 +43,7 @@ impl<T: Object> Follower<'_, T> {
             match timeout_at(deadline, definition.changed()).await {
                 Ok(()) if definition.exists() => break,
                 Ok(()) => {}
-                Err(_) => return,
+                Err(_) => return Ok(()),
             }
         }
         // Discovery lags a little behind a new CRD.
@@ -45,41 +51,55 @@ impl<T: Object> Follower<'_, T> {
         if matches!(self.source.version().await, Ok(None)) {
             sleep(4 * CATCH_UP).await;
         }
+        Ok(())
+    }
+
+    /// A server that is starting may not know its CRDs yet.
+    async fn stays_away(&mut self) -> Result<bool, ApiError> {
+        self.ledger.fail(&ApiError::Refused { code: 404, message: "the server no longer has that API".into() });
+        sleep(DOUBT).await;
+        match self.source.version().await? {
+            Some(version) => Ok(self.source.confirm_absent(&version).await.is_ok()),
+            None => Ok(true),
+        }
     }
 
     /// Makes do with `get` for one named object, or else with nothing. Returns when it is time to ask again.
-    pub(super) async fn do_without(&mut self, refusal: &ApiError, backoff: &mut Backoff) {
-        let retry = Instant::now() + SELDOM;
+    pub(super) async fn do_without(&mut self, version: &str, refusal: ApiError) -> Result<(), ApiError> {
         // A CRD is only ever a signal, which `get` cannot give.
-        let name = self.source.name.clone().filter(|_| self.source.kind.group != "apiextensions.k8s.io");
-        while let Some(name) = &name
-            && let Ok(Some(version)) = self.source.version().await
-        {
-            match self.source.get(&version, name).await {
-                Ok(object) => self.replace_all(object),
-                Err(error) if error.code() == Some(403) => break,
-                Err(error) => {
-                    self.fail(&error);
-                    return backoff.wait().await;
-                }
-            }
-            self.change_to(Standing::Current(version));
-            sleep(POLL).await;
-            if Instant::now() > retry {
-                return;
+        if let Some(name) = self.source.name.clone().filter(|_| self.source.kind.group != "apiextensions.k8s.io") {
+            match self.poll(version, &name).await {
+                // What has been read is kept, and asked for again soon.
+                Err(error) if error.code() == Some(403) && self.ledger.is_empty() => {}
+                ended => return ended,
             }
         }
-        if self.change_to(Standing::Forbidden) {
+        let was_read = matches!(self.ledger.standing(), Some(Standing::Current(_)));
+        if self.ledger.change_to(Standing::Forbidden, Some(&refusal)) {
             match self.source.is_vital {
                 true => warn!("cannot read {}, and will keep trying: {refusal}", self.source),
                 false => info!("doing without {}: {refusal}", self.source),
             }
         }
-        if self.source.is_vital { backoff.wait().await } else { sleep(SELDOM).await }
+        self.refusals = if was_read { 1 } else { self.refusals + 1 };
+        match self.source.is_vital {
+            true => self.backoff.wait().await,
+            false => sleep(*SOON.get(self.refusals - 1).unwrap_or(&SELDOM)).await,
+        }
+        Ok(())
     }
 
-    fn replace_all(&mut self, object: Option<T>) {
-        let kept = object.map(|object| self.put(object));
-        self.known.clone().into_iter().filter(|key| Some(key) != kept.as_ref()).for_each(|key| self.delete(key));
+    async fn poll(&mut self, version: &str, name: &str) -> Result<(), ApiError> {
+        let began = Instant::now();
+        while began.elapsed() < SELDOM {
+            let object = self.source.get_as(version, name, self.decode).await?;
+            self.ledger.begin_round();
+            object.map_or(Ok(()), |object| self.ledger.put(object))?;
+            self.ledger.end_round();
+            self.ledger.succeed(version);
+            self.backoff.reset();
+            sleep(POLL).await;
+        }
+        Ok(())
     }
 }

@@ -1,0 +1,71 @@
+//! Opens connections to an API server: TCP, a proxy's tunnel if there is one, and TLS.
+
+use std::{sync::Arc, time::Duration};
+
+use http::Uri;
+use hyper_rustls::{FixedServerNameResolver, HttpsConnectorBuilder, MaybeHttpsStream};
+use hyper_util::{
+    client::{
+        legacy::connect::{HttpConnector, proxy::Tunnel},
+        proxy::matcher::Matcher,
+    },
+    rt::TokioIo,
+};
+use kube::{Config, client::ConfigExt};
+use rustls::client::Resumption;
+use tokio::{net::TcpStream, time::timeout};
+use tower::{BoxError, ServiceExt, service_fn, util::BoxCloneSyncService};
+
+use super::Share;
+
+/// With the handshake.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+type Route = MaybeHttpsStream<TokioIo<TcpStream>>;
+pub type Dialler = BoxCloneSyncService<Uri, MaybeHttpsStream<Route>, BoxError>;
+
+pub fn dialler(config: &Config, share: Option<Arc<Share>>) -> Result<Dialler, BoxError> {
+    let mut tls = config.rustls_client_config()?;
+    // One connection lasts, so sessions would only take memory.
+    tls.resumption = Resumption::disabled();
+    let mut builder = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http();
+    if let Some(name) = &config.tls_server_name {
+        builder = builder.with_server_name_resolver(FixedServerNameResolver::new(name.clone().try_into()?));
+    }
+    let https = builder.enable_all_versions().wrap_connector(route(config)?);
+    Ok(BoxCloneSyncService::new(service_fn(move |server: Uri| {
+        let (https, share) = (https.clone(), share.clone());
+        async move {
+            if let Some(share) = share {
+                share.turn_to_dial().await;
+            }
+            timeout(PATIENCE, https.oneshot(server)).await.map_err(|_| "connecting timed out")?
+        }
+    })))
+}
+
+fn route(config: &Config) -> Result<BoxCloneSyncService<Uri, Route, BoxError>, BoxError> {
+    let Some(proxy) = &config.proxy_url else {
+        return Ok(BoxCloneSyncService::new(tcp().map_response(MaybeHttpsStream::Http).map_err(BoxError::from)));
+    };
+    let proxy = Matcher::builder().all(proxy.to_string()).build().intercept(&config.cluster_url);
+    let proxy = proxy.filter(|proxy| matches!(proxy.uri().scheme_str(), Some("http" | "https")));
+    let proxy = proxy.ok_or("the proxy is neither an http:// nor an https:// one")?;
+    let mut tunnel = Tunnel::new(proxy.uri().clone(), config.rustls_https_connector_with_connector(tcp())?);
+    if let Some(credentials) = proxy.basic_auth() {
+        tunnel = tunnel.with_auth(credentials.clone());
+    }
+    Ok(BoxCloneSyncService::new(tunnel.map_err(BoxError::from)))
+}
+
+/// Where the server speaks no HTTP/2, keep-alive is what notices a dead peer: after 5 s and three probes.
+fn tcp() -> HttpConnector {
+    let mut tcp = HttpConnector::new();
+    tcp.enforce_http(false);
+    tcp.set_nodelay(true);
+    tcp.set_connect_timeout(Some(PATIENCE));
+    tcp.set_keepalive(Some(Duration::from_secs(5)));
+    tcp.set_keepalive_interval(Some(Duration::from_secs(3)));
+    tcp.set_keepalive_retries(Some(3));
+    tcp
+}
