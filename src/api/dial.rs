@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use futures::future::BoxFuture;
 use http::Uri;
 use hyper_rustls::{FixedServerNameResolver, HttpsConnectorBuilder, MaybeHttpsStream};
 use hyper_util::{
@@ -34,13 +35,14 @@ pub fn dialler(config: &Config, share: Option<Arc<Share>>) -> Result<Dialler, Bo
     }
     let https = builder.enable_all_versions().wrap_connector(route(config)?);
     Ok(BoxCloneSyncService::new(service_fn(move |server: Uri| {
-        let (https, share) = (https.clone(), share.clone());
-        async move {
+        let (connecting, share): (BoxFuture<'static, _>, _) = (Box::pin(https.clone().oneshot(server)), share.clone());
+        let dialling: BoxFuture<'static, _> = Box::pin(async move {
             if let Some(share) = share {
                 share.turn_to_dial().await;
             }
-            timeout(PATIENCE, https.oneshot(server)).await.map_err(|_| "connecting timed out")?
-        }
+            timeout(PATIENCE, connecting).await.map_err(|_| "connecting timed out")?
+        });
+        dialling
     })))
 }
 

@@ -36,10 +36,15 @@ impl Items {
         request.extensions_mut().insert(Streamed);
         let (head, body) = within(connection.client().send(request.map(Body::from))).await?.into_parts();
         if !head.status.is_success() {
-            let text = within(async { Limited::new(body, LARGEST_REFUSAL).collect().await.map_err(kube::Error::Service) });
+            let text =
+                within(async { Limited::new(body, LARGEST_REFUSAL).collect().await.map_err(kube::Error::Service) });
             let text = text.await?.to_bytes();
             let message = serde_json::from_slice(&text).map(|status: Status| status.message);
-            let message = message.unwrap_or_else(|_| String::from_utf8_lossy(&text).trim().into());
+            let message = message.unwrap_or_else(|_| match connection.share() {
+                // A tenant chooses the server and reads the Event, and must not learn what other servers say.
+                Some(_) => "the answer is not an API server's".into(),
+                None => String::from_utf8_lossy(&text).trim().into(),
+            });
             return Err(ApiError::Refused { code: head.status.as_u16(), message });
         }
         let (is_pinged, held) = (head.version == Version::HTTP_2, Held::new(connection.share()));

@@ -19,10 +19,10 @@ use std::time::Duration;
 pub use connection::{Connection, ConnectionError};
 pub use credentials::{Credentials, client_config};
 pub use follow::SourceState;
-pub(crate) use object::{Decode, Decoded};
-pub(crate) use share::{Dials, Share};
 pub use follow::{Signal, Standing, Update};
+pub(crate) use object::{Decode, Decoded, whole};
 pub use object::{Key, Meta, Object};
+pub(crate) use share::{Dials, Share};
 pub use source::{Kind, Source};
 
 use crate::text;

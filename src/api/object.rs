@@ -95,7 +95,7 @@ pub(crate) type Decode<'a, T> = &'a (dyn Fn(&str) -> serde_json::Result<Decoded<
 const USUAL_WEIGHT: usize = 1536;
 
 /// The [`Decode`] of any [`Object`].
-pub(super) fn whole<T: Object>(json: &str) -> serde_json::Result<Decoded<T>> {
+pub(crate) fn whole<T: Object>(json: &str) -> serde_json::Result<Decoded<T>> {
     let value: T = serde_json::from_str(json)?;
     let (key, version) = (value.meta().key(), value.meta().resource_version.clone());
     Ok(Decoded { weight: USUAL_WEIGHT + key.name.len(), key, version, value })

@@ -42,6 +42,11 @@ impl MachineFlags {
         }
     }
 
+    /// The files that name the management cluster and the workload cluster.
+    pub fn kubeconfigs(&self) -> (Option<&str>, Option<&str>) {
+        (given(&self.management_cluster_kubeconfig), given(&self.workload_cluster_kubeconfig))
+    }
+
     /// The workload cluster, and the sources in both. A cluster that has no flag of its own is reached by `default`.
     pub async fn connect(&self, default: Credentials) -> Result<(Connection, Sources), ConnectionError> {
         let open = |flag: &str| {

@@ -2,14 +2,17 @@
 
 use std::{sync::Arc, time::Duration};
 
-use futures::future::{try_join, try_join_all};
+use futures::{
+    TryFutureExt,
+    future::{try_join, try_join_all},
+};
 
 use super::{
     Inventory, Sources,
-    wire::{MachineObject, NodeObject},
+    table::{Record, Row},
 };
 use crate::{
-    api::ApiError,
+    api::{ApiError, Key},
     limits::Coalescer,
     policy::{Cluster, Machine, MachineId, Node, NodeName, Verdict},
 };
@@ -74,25 +77,35 @@ impl Live {
 
     async fn machine(&self, id: &MachineId) -> Result<(MachineId, Option<Machine>), ApiError> {
         let version = self.inventory.health.borrow().version(id.api).cloned();
-        let (Some(source), Some(version)) = (self.sources.machines.get(&id.api), version) else {
-            return Err(ApiError::Transport(format!("{} has not been listed yet", id.api.group())));
-        };
-        let (source, wanted) = (source.clone().selecting(Some(&id.namespace), None), id.clone());
-        let reads = self.inventory.metrics.live_reads.clone();
-        let read = async move {
-            reads.inc();
-            Ok(source.get::<MachineObject>(&version, &wanted.name).await?.map(|object| object.record(wanted.api)))
-        };
+        let version =
+            version.ok_or_else(|| ApiError::Transport(format!("{} has not been listed yet", id.api.group())))?;
+        let key = Key { namespace: id.namespace.to_string(), name: id.name.to_string() };
+        let read = self.read(Row::Machines(id.api), version, key).map_ok(|record| match record {
+            Some(Record::Machine(_, stored)) => stored.map(|stored| stored.machine),
+            _ => None,
+        });
         Ok((id.clone(), self.machines.run(id.clone(), read).await?))
     }
 
     async fn node(&self, name: &NodeName) -> Result<(NodeName, Option<Node>), ApiError> {
-        let (source, wanted) = (self.sources.nodes.clone(), name.clone());
-        let reads = self.inventory.metrics.live_reads.clone();
-        let read = async move {
-            reads.inc();
-            Ok(source.get::<NodeObject>("v1", wanted.as_str()).await?.and_then(|object| object.record()))
-        };
+        let key = Key { namespace: String::new(), name: name.to_string() };
+        let read = self.read(Row::Nodes, "v1".into(), key).map_ok(|record| match record {
+            Some(Record::Node(_, stored)) => stored.map(|stored| stored.node),
+            _ => None,
+        });
         Ok((name.clone(), self.nodes.run(name.clone(), read).await?))
+    }
+
+    fn read(
+        &self,
+        row: Row,
+        version: String,
+        key: Key,
+    ) -> impl Future<Output = Result<Option<Record>, ApiError>> + use<> {
+        let (sources, reads) = (self.sources.clone(), self.inventory.metrics.live_reads.clone());
+        async move {
+            reads.inc();
+            sources.get(row, &version, &key).await
+        }
     }
 }

@@ -1,9 +1,11 @@
 //! The cluster as nodevet knows it: filled by watches, read by the gates.
 
 mod changes;
+mod following;
 mod health;
 mod live;
 mod sources;
+pub mod table;
 pub mod wire;
 
 use std::sync::Arc;
@@ -13,10 +15,12 @@ pub use health::Health;
 pub use live::{Fresh, Live};
 use parking_lot::{Mutex, RwLock};
 pub use sources::{MachineScope, SourceError, Sources, read};
+use table::{Record, Row};
 use tokio::sync::watch;
 
 use crate::{
-    policy::{Cluster, Config, Fact, Machine, MachineApi, MachineId, Node, NodeName, Topic, View},
+    api::Standing,
+    policy::{Cluster, Config, MachineApi, NodeName, Topic, View},
     telemetry::Metrics,
 };
 
@@ -95,23 +99,34 @@ impl Inventory {
         metrics.mapi_max_pending.set(100 + nodes.max(machines.iter().sum()) as i64);
     }
 
-    fn set_node(&self, name: NodeName, node: Option<Node>) {
-        // Nearly every update is a heartbeat, which should not even make a reader wait.
-        if self.cluster.read().node(name.as_str()) != node.as_ref() {
-            let topics = self.cluster.write().set_node(name.clone(), node);
-            self.changed(&topics, Some(&name));
+    /// Puts a record in, and tells whoever rests on it.
+    pub(crate) fn store(&self, record: Record) {
+        match record {
+            // Nearly every update is a heartbeat, which should not even make a reader wait.
+            Record::Node(name, node) if self.cluster.read().stored_node(name.as_str()) == node.as_ref() => {}
+            Record::Node(name, node) => {
+                let topics = self.cluster.write().put_node(name.clone(), node);
+                self.changed(&topics, Some(&name));
+            }
+            Record::Machine(id, machine) => {
+                let topics = self.cluster.write().put_machine(id, machine);
+                self.changed(&topics, None);
+            }
+            Record::Facts(origin, facts) => {
+                if self.cluster.write().set_facts(origin, facts) {
+                    self.metrics.inventory_updates.inc();
+                    self.announce(|changes| changes.add_everything());
+                }
+            }
         }
     }
 
-    fn set_machine(&self, id: MachineId, machine: Option<Machine>) {
-        let topics = self.cluster.write().set_machine(id, machine);
-        self.changed(&topics, None);
-    }
-
-    fn set_facts(&self, origin: String, facts: Vec<Fact>) {
-        if self.cluster.write().set_facts(origin, facts) {
-            self.metrics.inventory_updates.inc();
-            self.announce(|changes| changes.add_everything());
+    /// Says how far a row's records can be trusted.
+    pub(crate) fn set_standing(&self, row: Row, standing: Standing) {
+        match row {
+            Row::Nodes => self.health.send_modify(|health| health.set_nodes(standing)),
+            Row::Machines(api) => self.health.send_modify(|health| health.set_machines(api, standing)),
+            Row::Facts(_) => {}
         }
     }
 

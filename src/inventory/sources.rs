@@ -1,22 +1,20 @@
-//! Where the inventory's objects come from: followed for the server, or listed once for a command.
+//! Where each row of the table is found, and the single reads of it.
 
-use std::{collections::BTreeMap, mem, sync::Arc, time::Duration};
-
-use tracing::{info, warn};
+use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
-    Health, Inventory,
-    wire::{FactObject, FactSource, MachineObject, NodeObject},
+    table::{Record, Row},
+    wire::FactSource,
 };
 use crate::{
-    api::{ApiError, Connection, Kind, Object, Source, Standing, Update},
-    policy::{Cluster, Fact, MachineApi},
+    api::{ApiError, Connection, Decode, Key, Kind, Object, Source, whole},
+    policy::{Cluster, MachineApi},
 };
 
-/// How long an optional source that fails may hold up the first sync.
-const OPTIONAL_PATIENCE: Duration = Duration::from_secs(10);
-/// Names the facts that come from nodevet's own kubeconfig.
-const OWN_ORIGIN: &str = "kubeconfig";
+/// The label by which Cluster API says whose a Machine is.
+const CLUSTER_LABEL: &str = "cluster.x-k8s.io/cluster-name";
+/// The ConfigMap without which no kubelet is dialled.
+const KUBELET_CA: &str = "csr-controller-ca";
 
 /// Which Machines are this cluster's.
 #[derive(Clone, Debug, Default)]
@@ -40,137 +38,130 @@ pub struct SourceError {
 /// Everything that the policy reads.
 #[derive(Clone)]
 pub struct Sources {
-    workload: Connection,
-    pub(super) nodes: Source,
-    pub(super) machines: BTreeMap<MachineApi, Source>,
-    are_apis_named: bool,
+    pub(super) workload: Connection,
+    management: Connection,
+    pub(super) scope: Arc<MachineScope>,
+    /// In a fleet, the name of the Cluster whose Machines alone count.
+    pub(super) member: Option<Arc<str>>,
+    dials_kubelets: bool,
 }
 
 impl Sources {
     /// Machines come from `management`, and all else from `workload`.
     pub fn new(workload: &Connection, management: &Connection, scope: &MachineScope) -> Self {
-        let are_apis_named = !scope.apis.is_empty();
-        let source = |api: MachineApi| {
-            let kind =
-                Kind { group: api.group(), version: scope.apis.get(&api).cloned().flatten(), plural: "machines" };
-            let source = Source::new(management, kind).selecting(scope.namespace.as_deref(), scope.selector.as_deref());
-            (api, source.vital())
-        };
-        let apis = MachineApi::ALL.into_iter().filter(|api| !are_apis_named || scope.apis.contains_key(api));
-        let nodes = Source::new(workload, Kind::v1("", "nodes")).vital();
-        Self { workload: workload.clone(), nodes, machines: apis.map(source).collect(), are_apis_named }
+        let (workload, management) = (workload.clone(), management.clone());
+        Self { workload, management, scope: Arc::new(scope.clone()), member: None, dials_kubelets: true }
     }
 
-    /// Starts the watches that keep `inventory` current.
-    pub fn follow(&self, inventory: &Arc<Inventory>) {
-        inventory.health.send_modify(|health| {
-            (health.are_apis_named, health.awaited) = (self.are_apis_named, FactSource::ALL.len());
-            let unused = MachineApi::ALL.into_iter().filter(|api| !self.machines.contains_key(api));
-            unused.for_each(|api| health.set_machines(api, Standing::Absent));
-        });
-        inventory.set_facts(OWN_ORIGIN.into(), self.own_facts());
-        self.follow_nodes(inventory.clone());
-        self.machines.iter().for_each(|(api, source)| follow_machines(*api, source, inventory.clone()));
-        FactSource::ALL.iter().for_each(|facts| self.follow_facts(facts, inventory.clone()));
-        tokio::spawn(see_first_sync_through(inventory.clone()));
+    /// Narrows them to one Cluster of a fleet, which follows the Machines of all at once.
+    pub(crate) fn of_member(self, cluster: &Key, dials_kubelets: bool) -> Self {
+        let api = MachineApi::ClusterApi;
+        let apis = [(api, self.scope.apis.get(&api).cloned().flatten())].into();
+        let scope =
+            MachineScope { apis, namespace: Some(cluster.namespace.clone()), selector: self.scope.selector.clone() };
+        Self { scope: Arc::new(scope), member: Some(cluster.name.as_str().into()), dials_kubelets, ..self }
     }
 
     /// Reads everything once. Also returns the optional sources that it had to do without.
     pub async fn list(&self) -> Result<(Cluster, Vec<SourceError>), SourceError> {
-        let (mut cluster, mut skipped, mut has_machine_api) = (Cluster::default(), Vec::new(), false);
-        read(&self.nodes, |object: NodeObject| {
-            object.record().map(|node| cluster.set_node(node.name.clone(), Some(node)));
-        })
-        .await?;
-        for (api, source) in &self.machines {
-            let each = |object: MachineObject| {
-                let machine = object.record(*api);
-                cluster.set_machine(machine.id.clone(), Some(machine));
-            };
-            match read(source, each).await {
-                Ok(is_served) => has_machine_api |= is_served,
-                Err(error) if error.cause.code() == Some(403) && !self.are_apis_named => skipped.push(error),
-                Err(error) => return Err(error),
+        let (mut cluster, mut skipped) = (Cluster::default(), Vec::new());
+        let (mut has_machine_api, mut forbidden) = (false, Vec::new());
+        self.own_facts().store(&mut cluster);
+        for (row, source) in Row::all().flat_map(|row| self.parts(row).into_iter().map(move |part| (row, part))) {
+            let each = |record: Option<Record>| record.into_iter().for_each(|it| self.own(it).store(&mut cluster));
+            match (row, read_as(&source, &move |json| row.decode(json), each).await) {
+                (_, Ok(is_served)) => has_machine_api |= is_served && matches!(row, Row::Machines(_)),
+                (Row::Facts(_), Err(error)) => skipped.push(error),
+                (Row::Machines(_), Err(error)) if error.cause.code() == Some(403) && !self.are_apis_named() => {
+                    forbidden.push(error);
+                }
+                (_, Err(error)) => return Err(error),
             }
         }
-        if !has_machine_api && let Some(error) = skipped.pop() {
+        if !has_machine_api && let Some(error) = forbidden.pop() {
             return Err(error);
         }
-        cluster.set_facts(OWN_ORIGIN.into(), self.own_facts());
-        for facts in FactSource::ALL {
-            let each =
-                |object: FactObject| _ = cluster.set_facts(facts.origin(&object.meta().key()), facts.facts(&object));
-            skipped.extend(read(&self.source_of(facts), each).await.err());
+        Ok((cluster, forbidden.into_iter().chain(skipped).collect()))
+    }
+
+    /// One object as it is stored now. `None` if it does not exist, or is not this cluster's.
+    pub async fn get(&self, row: Row, version: &str, key: &Key) -> Result<Option<Record>, ApiError> {
+        let Some(source) = self.source(row) else { return Ok(None) };
+        let source = source.selecting(Some(key.namespace.as_str()).filter(|it| !it.is_empty()), None);
+        let object = source.get_as(version, &key.name, &move |json| row.decode(json)).await?;
+        let record = object.and_then(|object| object.value).map(|record| self.own(record));
+        Ok(record.filter(|record| !matches!(record, Record::Machine(_, None))))
+    }
+
+    /// `None` for a row that is not in use.
+    pub(crate) fn source(&self, row: Row) -> Option<Source> {
+        match (row, row.name()) {
+            (Row::Machines(api), _) => self.scope.source(&self.management, api),
+            (Row::Nodes, _) => Some(Source::new(&self.workload, row.resource()).vital()),
+            (_, Some(KUBELET_CA)) if !self.dials_kubelets => None,
+            (_, Some(name)) => Some(Source::named(&self.workload, row.resource(), row.namespace(), name)),
+            (_, None) => Some(Source::new(&self.workload, row.resource())),
         }
-        Ok((cluster, skipped))
     }
 
-    fn own_facts(&self) -> Vec<Fact> {
-        self.workload.host().and_then(FactSource::api_endpoint).into_iter().collect()
+    pub(super) fn are_apis_named(&self) -> bool {
+        !self.scope.apis.is_empty()
     }
 
-    fn source_of(&self, facts: &FactSource) -> Source {
-        match facts.name {
-            Some(name) => Source::named(&self.workload, facts.resource(), facts.namespace, name),
-            None => Source::new(&self.workload, facts.resource()),
+    /// What nodevet's own kubeconfig says.
+    pub(super) fn own_facts(&self) -> Record {
+        Record::Facts(
+            "kubeconfig".into(),
+            self.workload.host().and_then(FactSource::api_endpoint).into_iter().collect(),
+        )
+    }
+
+    /// The lists that make up a row. A member reads only those of its namespace's Machines that may be its own.
+    fn parts(&self, row: Row) -> Vec<Source> {
+        match (self.source(row), row, &self.member) {
+            (Some(source), Row::Machines(_), Some(member)) => {
+                let part = |own: String| {
+                    let labels = self.scope.selector.as_ref().map_or(own.clone(), |given| format!("{given},{own}"));
+                    source.clone().selecting(self.scope.namespace.as_deref(), Some(&labels))
+                };
+                [format!("{CLUSTER_LABEL}={member}"), format!("!{CLUSTER_LABEL}")].map(part).into()
+            }
+            (source, ..) => source.into_iter().collect(),
         }
     }
 
-    fn follow_nodes(&self, inventory: Arc<Inventory>) {
-        tokio::spawn(self.nodes.clone().follow(move |update: Update<NodeObject>| match update {
-            Update::Put(object) => {
-                object.record().into_iter().for_each(|node| inventory.set_node(node.name.clone(), Some(node)))
+    /// Another member's Machine does not exist.
+    fn own(&self, record: Record) -> Record {
+        match (record, &self.member) {
+            (Record::Machine(id, machine), Some(member)) => {
+                Record::Machine(id, machine.filter(|machine| *machine.cluster == **member))
             }
-            Update::Delete(key) => key.name.parse().into_iter().for_each(|name| inventory.set_node(name, None)),
-            Update::Standing(standing) => inventory.health.send_modify(|health| health.set_nodes(standing)),
-        }));
-    }
-
-    fn follow_facts(&self, facts: &'static FactSource, inventory: Arc<Inventory>) {
-        let mut is_awaited = true;
-        tokio::spawn(self.source_of(facts).follow(move |update: Update<FactObject>| match update {
-            Update::Put(object) => inventory.set_facts(facts.origin(&object.meta().key()), facts.facts(&object)),
-            Update::Delete(key) => inventory.set_facts(facts.origin(&key), Vec::new()),
-            Update::Standing(Standing::Stale) => {}
-            Update::Standing(_) => {
-                inventory.health.send_modify(|health| health.stop_awaiting(mem::take(&mut is_awaited).into()))
-            }
-        }));
+            (record, _) => record,
+        }
     }
 }
 
-fn follow_machines(api: MachineApi, source: &Source, inventory: Arc<Inventory>) {
-    tokio::spawn(source.clone().follow(move |update: Update<MachineObject>| match update {
-        Update::Put(object) => {
-            let machine = object.record(api);
-            inventory.set_machine(machine.id.clone(), Some(machine));
-        }
-        Update::Delete(key) => inventory.set_machine(MachineObject::id(api, &key), None),
-        Update::Standing(standing) => {
-            if standing == Standing::Absent {
-                info!("the cluster has no Machines of {}", api.group());
-            }
-            inventory.health.send_modify(|health| health.set_machines(api, standing));
-        }
-    }));
-}
-
-async fn see_first_sync_through(inventory: Arc<Inventory>) {
-    let mut health = inventory.health();
-    drop(health.wait_for(Health::knows_hosts).await);
-    if tokio::time::timeout(OPTIONAL_PATIENCE, health.wait_for(|health| health.awaited == 0)).await.is_err() {
-        warn!("going on without the optional sources that do not answer");
-        inventory.health.send_modify(|health| health.stop_awaiting(usize::MAX));
+impl MachineScope {
+    /// `None` for an API that is not in use.
+    pub(crate) fn source(&self, management: &Connection, api: MachineApi) -> Option<Source> {
+        let version = if self.apis.is_empty() { None } else { self.apis.get(&api)?.clone() };
+        let source = Source::new(management, Kind { version, ..Row::Machines(api).resource() });
+        Some(source.selecting(self.namespace.as_deref(), self.selector.as_deref()).vital())
     }
-    drop(health.wait_for(Health::has_synced).await);
-    info!("the inventory is synced");
 }
 
 /// Hands over a source's objects, and returns whether the server has that API.
 pub async fn read<T: Object>(source: &Source, each: impl FnMut(T)) -> Result<bool, SourceError> {
+    read_as(source, &whole, each).await
+}
+
+async fn read_as<T>(source: &Source, decode: Decode<'_, T>, each: impl FnMut(T)) -> Result<bool, SourceError> {
     let attempt = async {
         let Some(version) = source.version().await? else { return Ok(false) };
-        Ok(crate::api::found(source.read(&version, each).await)?.is_some())
+        match source.read_as(&version, decode, each).await {
+            Err(error) if error.code() == Some(404) => source.confirm_absent(&version).await.map(|()| false),
+            other => other.map(|()| true),
+        }
     };
     attempt.await.map_err(|cause| SourceError { what: source.to_string(), cause })
 }

@@ -7,11 +7,11 @@ mod signal;
 mod unwatchable;
 mod watching;
 
+use self::ledger::Ledger;
 pub use self::{
     ledger::{SourceState, States},
     signal::Signal,
 };
-use self::ledger::Ledger;
 use super::{
     ApiError, Key, Source,
     object::{Decode, Object, whole},
