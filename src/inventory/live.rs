@@ -14,7 +14,7 @@ use super::{
 use crate::{
     api::{ApiError, Key},
     limits::Coalescer,
-    policy::{Cluster, Machine, MachineId, Node, NodeName, Verdict},
+    policy::{MachineId, NodeName, Overlay, StoredMachine, StoredNode, Verdict, View},
 };
 
 /// Far below the webhook's timeout, which is far below the kubelet's.
@@ -24,29 +24,22 @@ const MOST_READS: usize = 4;
 
 /// Records as they are stored now. `None` is an object that does not exist.
 #[derive(Default)]
-pub struct Fresh {
-    machines: Vec<(MachineId, Option<Machine>)>,
-    nodes: Vec<(NodeName, Option<Node>)>,
-}
+pub struct Fresh(Overlay);
 
 impl Fresh {
-    /// Returns what it replaced.
-    pub(super) fn swap_into(&self, cluster: &mut Cluster) -> Self {
-        let mut replaced = Self::default();
-        for (id, machine) in &self.machines {
-            replaced.machines.push((id.clone(), cluster.machine(id).cloned()));
-            cluster.set_machine(id.clone(), machine.clone());
-        }
-        for (name, node) in &self.nodes {
-            replaced.nodes.push((name.clone(), cluster.node(name.as_str()).cloned()));
-            cluster.set_node(name.clone(), node.clone());
-        }
-        replaced
-    }
-
     /// Whether it holds this Machine.
     pub fn covers(&self, id: &MachineId) -> bool {
-        self.machines.iter().any(|(read, _)| read == id)
+        self.0.machines.iter().any(|(read, _)| read == id)
+    }
+}
+
+impl Inventory {
+    /// Asks the policy, with `fresh` in place of the cached records.
+    ///
+    /// They are not kept: only a watch knows which of two versions of an object is the newer.
+    pub fn read_with<T>(&self, fresh: &Fresh, question: impl FnOnce(&View<'_>) -> T) -> T {
+        let config = self.config();
+        question(&View::with(&self.cluster.read(), &fresh.0, &config))
     }
 }
 
@@ -54,8 +47,8 @@ impl Fresh {
 pub struct Live {
     sources: Sources,
     inventory: Arc<Inventory>,
-    machines: Coalescer<MachineId, Result<Option<Machine>, ApiError>>,
-    nodes: Coalescer<NodeName, Result<Option<Node>, ApiError>>,
+    machines: Coalescer<MachineId, Result<Option<StoredMachine>, ApiError>>,
+    nodes: Coalescer<NodeName, Result<Option<StoredNode>, ApiError>>,
 }
 
 impl Live {
@@ -72,25 +65,31 @@ impl Live {
         let nodes = try_join_all(nodes.take(MOST_READS).map(|name| self.node(name)));
         let read = tokio::time::timeout(PATIENCE, try_join(machines, nodes)).await;
         let (machines, nodes) = read.map_err(|_| ApiError::Timeout)??;
-        Ok(Fresh { machines, nodes })
+        Ok(Fresh(Overlay { machines, nodes }))
     }
 
-    async fn machine(&self, id: &MachineId) -> Result<(MachineId, Option<Machine>), ApiError> {
+    /// Whether a Node of this name is stored now.
+    pub(crate) async fn exists(&self, name: &NodeName) -> Result<bool, ApiError> {
+        let (_, node) = tokio::time::timeout(PATIENCE, self.node(name)).await.map_err(|_| ApiError::Timeout)??;
+        Ok(node.is_some())
+    }
+
+    async fn machine(&self, id: &MachineId) -> Result<(MachineId, Option<StoredMachine>), ApiError> {
         let version = self.inventory.health.borrow().version(id.api).cloned();
         let version =
             version.ok_or_else(|| ApiError::Transport(format!("{} has not been listed yet", id.api.group())))?;
         let key = Key { namespace: id.namespace.to_string(), name: id.name.to_string() };
         let read = self.read(Row::Machines(id.api), version, key).map_ok(|record| match record {
-            Some(Record::Machine(_, stored)) => stored.map(|stored| stored.machine),
+            Some(Record::Machine(_, stored)) => stored,
             _ => None,
         });
         Ok((id.clone(), self.machines.run(id.clone(), read).await?))
     }
 
-    async fn node(&self, name: &NodeName) -> Result<(NodeName, Option<Node>), ApiError> {
+    async fn node(&self, name: &NodeName) -> Result<(NodeName, Option<StoredNode>), ApiError> {
         let key = Key { namespace: String::new(), name: name.to_string() };
         let read = self.read(Row::Nodes, "v1".into(), key).map_ok(|record| match record {
-            Some(Record::Node(_, stored)) => stored.map(|stored| stored.node),
+            Some(Record::Node(_, stored)) => stored,
             _ => None,
         });
         Ok((name.clone(), self.nodes.run(name.clone(), read).await?))

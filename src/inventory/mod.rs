@@ -46,17 +46,6 @@ impl Inventory {
         question(&View::new(&self.cluster.read(), &config))
     }
 
-    /// Asks the policy, with `fresh` in place of the cached records.
-    ///
-    /// They are not kept: only a watch knows which of two versions of an object is the newer.
-    pub fn read_with<T>(&self, fresh: &Fresh, question: impl FnOnce(&View<'_>) -> T) -> T {
-        let (config, mut cluster) = (self.config(), self.cluster.write());
-        let cached = fresh.swap_into(&mut cluster);
-        let answer = question(&View::new(&cluster, &config));
-        cached.swap_into(&mut cluster);
-        answer
-    }
-
     /// The settings in force.
     pub fn config(&self) -> Arc<Config> {
         self.config.read().clone()

@@ -1,50 +1,30 @@
 //! Who owns which address. Pure and synchronous: it reads a [`Cluster`] and a [`Config`], and returns a [`Verdict`].
 //!
-//! Every question is a method of [`View`]. `docs/policy.md` has the rules in prose.
+//! It asks two things: which host is this node (`hosts`), and who vouches for this address (`witnesses`). The `rules`
+//! judge the answers, and each of the `gates` runs a short list of rules. A folder uses only those listed before it:
+//! `model`, `config`, `cluster`, `hosts`, `witnesses`, `rules`, `gates`. [`View`] is the way in, and
+//! `docs/policy.md` has the rules in prose.
 
-mod address;
-mod admission;
-mod client;
 mod cluster;
 pub mod config;
-mod facts;
-mod finding;
-mod fix;
-mod host;
-mod index;
-mod machine;
-mod matching;
-mod name;
-mod networks;
-mod node;
-mod order;
-mod ownership;
-mod repair;
-mod reserved;
-mod seal;
-mod serving;
-mod stored;
-mod taken;
-mod verdict;
+mod gates;
+mod hosts;
+mod model;
+mod rules;
 mod view;
-mod violation;
+mod witnesses;
 
-pub use address::{Address, AddressType, Entry, Flaw, MAX_ADDRESSES};
-pub use admission::{Admission, Write};
-pub use cluster::Cluster;
+pub(crate) use cluster::Overlay;
+pub use cluster::{Cluster, Topic};
 pub use config::Config;
-pub use facts::{Fact, Facts};
-pub use finding::Finding;
-pub use index::Topic;
-pub use machine::{Machine, MachineApi, MachineId};
-pub use matching::{Matched, Step};
-pub use name::{DnsName, NodeName};
-pub use networks::{Networks, is_usable};
-pub use node::Node;
-pub use repair::{Repair, Side};
-pub(crate) use seal::Seal;
-pub use serving::Served;
-pub use stored::{StoredMachine, StoredNode};
-pub use verdict::{Gate, Verdict, Voucher};
+pub(crate) use gates::{Action, Answer, Evidence, Need, Review, Route, Ruling};
+pub use gates::{Admission, Repair, Served, Side, Write};
+pub use hosts::{Matched, Step};
+pub(crate) use model::Seal;
+pub use model::{
+    Address, AddressType, DnsName, Entry, Fact, Facts, Flaw, Gate, MAX_ADDRESSES, Machine, MachineApi, MachineId,
+    Networks, Node, NodeName, Reason, StoredMachine, StoredNode, is_usable,
+};
+pub use rules::{Cause, Finding, Verdict, Violation};
 pub use view::View;
-pub use violation::{Cause, Reason, Violation};
+pub use witnesses::Voucher;

@@ -1,58 +1,96 @@
-//! The policy's only way to the cluster, which remembers what was looked up.
+//! The way into the policy.
 
-use std::cell::RefCell;
+use jiff::Timestamp;
 
-use super::{Cluster, Config, Facts, Machine, Node, Topic, host::Host, index::Mention};
+use super::{
+    cluster::{Cluster, Overlay, Records, Topic},
+    config::Config,
+    gates::{self, Admission, Answer, Evidence, Repair, Review, Ruling, Served, Write},
+    hosts::{Directory, Subject},
+    model::{Entry, Facts, Gate, Networks, Node, NodeName},
+    rules::{Finding, Verdict},
+};
 
 /// A cluster under a config.
 pub struct View<'a> {
-    cluster: &'a Cluster,
+    directory: Directory<'a>,
     /// The settings in force.
     pub config: &'a Config,
-    topics: RefCell<Vec<Topic>>,
 }
 
 impl<'a> View<'a> {
     /// A view that has looked nothing up yet.
     pub fn new(cluster: &'a Cluster, config: &'a Config) -> Self {
-        Self { cluster, config, topics: RefCell::default() }
+        Self::with(cluster, Overlay::NONE, config)
+    }
+
+    /// A view in which `overlay` stands in for the cluster's own records.
+    pub(crate) fn with(cluster: &'a Cluster, overlay: &'a Overlay, config: &'a Config) -> Self {
+        Self { directory: Directory { records: Records::new(cluster, overlay), config }, config }
     }
 
     /// What the verdicts since the last call rest on, besides the facts and the config.
     pub fn take_topics(&self) -> Vec<Topic> {
-        let mut topics = self.topics.take();
-        topics.sort_unstable();
-        topics.dedup();
-        topics
+        self.directory.records.take_topics()
     }
 
     /// The stored Node of this name.
     pub fn node(&self, name: &str) -> Option<&'a Node> {
-        self.note(Mention::Called(name));
-        self.cluster.node(name)
+        self.directory.records.node(name)
     }
 
     /// What is known about networks.
     pub fn facts(&self) -> &'a Facts {
-        self.cluster.facts()
+        self.directory.records.facts()
     }
 
-    pub(super) fn nodes<'m>(&self, mention: Mention<'m>) -> impl Iterator<Item = &'a Node> + use<'a, 'm> {
-        self.note(mention);
-        self.cluster.node_index.find(mention).map(|stored| &stored.node)
+    /// The networks on which the node's first InternalIP belongs. Empty if nothing says.
+    pub fn primary(&self, node: &Node) -> Networks {
+        Subject::of(&self.directory, Gate::Webhook, node).primary
     }
 
-    pub(super) fn machines<'m>(&self, mention: Mention<'m>) -> impl Iterator<Item = &'a Machine> + use<'a, 'm> {
-        self.note(mention);
-        self.cluster.machine_index.find(mention).map(|stored| &stored.machine)
+    /// Everything that is wrong with a stored Node.
+    pub fn audit(&self, node: &Node) -> Verdict {
+        gates::audit(&self.directory, node)
     }
 
-    /// The hosts of which either copy has the mention. A host with mirrors may come twice.
-    pub(super) fn hosts(&self, mention: Mention<'_>) -> impl Iterator<Item = Host<'a>> {
-        self.machines(mention).map(|machine| self.host_of(machine))
+    /// Whether the webhook lets this write through unseen.
+    pub fn exempts(&self, write: Write<'_>) -> bool {
+        write.is_exempt(self.config)
     }
 
-    fn note(&self, mention: Mention<'_>) {
-        self.topics.borrow_mut().push(mention.topic());
+    /// A denied status write also loses the node's conditions, so only what is new counts against it.
+    pub fn admit(&self, write: Write<'_>) -> Admission {
+        gates::admit(&self.directory, write)
+    }
+
+    /// `None` if the list is good, or nothing better can be made of it.
+    pub fn repair(&self, write: Write<'_>) -> Option<Repair> {
+        gates::repair(&self.directory, write)
+    }
+
+    /// What one of the webhooks does about a write.
+    pub(crate) fn review(&self, review: Review<'_>, evidence: &Evidence) -> Answer<Ruling> {
+        gates::review(&self.directory, review, evidence)
+    }
+
+    /// The node must own every SAN. DNS is not asked.
+    pub fn serving(&self, name: &NodeName, sans: &[Entry]) -> Verdict {
+        gates::serving(&self.directory, name, sans)
+    }
+
+    /// The fallback: a kubelet may have again what it already serves, unless that is reserved or now another's.
+    pub fn renewal(&self, name: &NodeName, sans: &[Entry], served: &Served) -> Verdict {
+        served.renew(self.serving(name, sans), sans)
+    }
+
+    /// Exactly one new Machine must be waiting for a node of this name. `asked` is when the CSR was made.
+    pub fn client(&self, name: &NodeName, asked: Option<Timestamp>) -> Verdict {
+        gates::client(&self.directory, name, asked)
+    }
+
+    /// The smallest addition to the config that would allow it, as one line of YAML. `None` if none would.
+    pub fn fix(&self, finding: Finding<'_>) -> Option<String> {
+        gates::fix(&self.directory, finding)
     }
 }

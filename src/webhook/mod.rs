@@ -1,10 +1,10 @@
 //! The admission gate: an AdmissionReview comes in, and a verdict goes out.
 
 mod body;
-mod decision;
 mod gate;
 mod reply;
-mod review;
+mod report;
+mod request;
 
 use std::{sync::Arc, time::Instant};
 
@@ -17,16 +17,13 @@ use axum::{
 };
 pub use gate::Webhook;
 
-use crate::{api::ApiError, text};
+use reply::Reply;
 
-/// Which webhook was called.
-#[derive(Clone, Copy, Eq, PartialEq, strum::IntoStaticStr)]
-#[strum(serialize_all = "lowercase")]
-enum Route {
-    Validate,
-    Mutate,
-    Keep,
-}
+use crate::{
+    api::ApiError,
+    policy::{Review, Route, Ruling, Write},
+    text,
+};
 
 /// Why a request gets no verdict. The API server's `failurePolicy` then decides.
 #[derive(Debug, thiserror::Error, strum::IntoStaticStr)]
@@ -68,11 +65,26 @@ pub fn router(webhook: Webhook) -> Router {
         .with_state(Arc::new(webhook))
 }
 
-async fn answer(webhook: Arc<Webhook>, route: Route, request: Request) -> Result<Json<reply::Review>, Refusal> {
+async fn answer(webhook: Arc<Webhook>, route: Route, request: Request) -> Result<Json<Reply>, Refusal> {
     let began = Instant::now();
-    let read = webhook.bodies.read(request.into_body(), review::Request::parse).await;
+    let read = webhook.bodies.read(request.into_body(), request::Request::parse).await;
     let request = read.inspect_err(|refusal| webhook.metrics.refused(refusal.into()))?;
-    let reply = webhook.decide(route, &request).await;
+    let ruling = decide(&webhook, route, &request).await;
     webhook.metrics.admission_duration.observe(began.elapsed().as_secs_f64());
-    Ok(Json(reply?.to(request.uid)))
+    Ok(Json(Reply::to(request, &ruling?)))
+}
+
+async fn decide(webhook: &Webhook, route: Route, request: &request::Request) -> Result<Ruling, Refusal> {
+    let Some((stored, incoming)) = request.nodes() else { return Ok(Ruling::allow()) };
+    let write = Write { user: request.user(), stored: stored.as_ref(), incoming: &incoming };
+    let review = Review { route, write, has_news: write.changes_addresses() && request.news().is_some() };
+    let ruling = webhook.rule(review).await;
+    if !request.is_dry_run() {
+        report::report(webhook, review, request, ruling.as_ref().ok());
+    }
+    match ruling {
+        // A heartbeat never depends on an answer that nodevet cannot give.
+        Err(Refusal::Unconfirmed(_)) if !write.changes_addresses() => Ok(Ruling::allow()),
+        ruling => ruling,
+    }
 }

@@ -1,11 +1,21 @@
 //! The AdmissionReview that goes back.
+//!
+//! kube's `AdmissionResponse` would send the patch as a list of numbers, where the API's schema says base64.
 
 use k8s_openapi::ByteString;
+use kube::core::{
+    Status,
+    admission::{META_API_VERSION_V1, META_KIND, PatchType},
+};
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::review;
-use crate::{inventory::wire::NodeAddress, text};
+use super::request::Request;
+use crate::{
+    inventory::wire::NodeObject,
+    policy::{Action, Ruling},
+    text,
+};
 
 /// The API server cuts a warning at 256 characters, and all of them at 4,096.
 const LONGEST_WARNING: usize = 256;
@@ -13,22 +23,21 @@ const MOST_WARNINGS: usize = 15;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Review {
+pub struct Reply {
     api_version: &'static str,
     kind: &'static str,
-    response: Reply,
+    response: Response,
 }
 
-/// A review's `response`.
-#[derive(Default, Serialize)]
+#[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Reply {
+struct Response {
     uid: String,
     allowed: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
-    status: Option<Value>,
+    status: Option<Status>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    patch_type: Option<&'static str>,
+    patch_type: Option<PatchType>,
     #[serde(skip_serializing_if = "Option::is_none")]
     patch: Option<ByteString>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -36,29 +45,37 @@ pub struct Reply {
 }
 
 impl Reply {
-    pub fn allow() -> Self {
-        Self { allowed: true, ..Self::default() }
+    pub fn to(request: Request, ruling: &Ruling) -> Self {
+        let status = match &ruling.action {
+            Action::Deny(verdict) => Some(Status::failure(&request.denial(verdict), "Forbidden").with_code(403)),
+            _ => None,
+        };
+        let patch = patch(&request, ruling);
+        let response = Response {
+            uid: request.uid,
+            allowed: status.is_none(),
+            status,
+            patch_type: patch.is_some().then_some(PatchType::JsonPatch),
+            patch,
+            warnings: shortened(&ruling.warnings),
+        };
+        Self { api_version: META_API_VERSION_V1, kind: META_KIND, response }
     }
+}
 
-    pub fn deny(message: &str) -> Self {
-        Self { status: Some(json!({"code": 403, "reason": "Forbidden", "message": message})), ..Self::default() }
+/// `add` also replaces, and does not need its target to be there.
+fn patch(request: &Request, ruling: &Ruling) -> Option<ByteString> {
+    let mut steps = Vec::new();
+    if let Action::Repair(repair) = &ruling.action {
+        let [stored, incoming] =
+            [&request.old_object, &request.object].map(|it| it.as_ref().map_or(&[][..], NodeObject::addresses));
+        steps.push(json!({"op": "add", "path": "/status/addresses", "value": repair.apply(stored, incoming)}));
     }
+    (!steps.is_empty()).then(|| ByteString(json!(steps).to_string().into()))
+}
 
-    pub fn store_instead(addresses: &[&NodeAddress]) -> Self {
-        // `add` also replaces, and does not need the list to be there.
-        let patch = json!([{"op": "add", "path": "/status/addresses", "value": addresses}]);
-        Self { patch_type: Some("JSONPatch"), patch: Some(ByteString(patch.to_string().into())), ..Self::allow() }
-    }
-
-    pub fn warning(self, mut warnings: impl Iterator<Item = String>) -> Self {
-        let mut shown: Vec<_> =
-            warnings.by_ref().take(MOST_WARNINGS).map(|it| text::clip(&it, LONGEST_WARNING)).collect();
-        shown.extend(Some(warnings.count()).filter(|more| *more > 0).map(|more| format!("and {more} more")));
-        Self { warnings: shown, ..self }
-    }
-
-    pub fn to(self, uid: String) -> Review {
-        let (api_version, kind) = review::TYPE;
-        Review { api_version, kind, response: Self { uid, ..self } }
-    }
+fn shortened(warnings: &[String]) -> Vec<String> {
+    let more = Some(warnings.len().saturating_sub(MOST_WARNINGS)).filter(|more| *more > 0);
+    let shown = warnings.iter().take(MOST_WARNINGS).map(|warning| text::clip(warning, LONGEST_WARNING));
+    shown.chain(more.map(|more| format!("and {more} more"))).collect()
 }

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use serde::Deserialize;
 
 use super::{Glob, values::or_default};
-use crate::policy::{Address, DnsName, Networks, NodeName};
+use crate::policy::model::{Address, DnsName, Networks, NodeName};
 
 /// An item of `extraAddresses`.
 #[derive(Clone, Debug, Deserialize, PartialEq)]

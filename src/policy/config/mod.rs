@@ -12,7 +12,7 @@ use serde::Deserialize;
 pub use values::parse_duration;
 use values::{admit, lifetime, name_sources, or_default, requesters, users, window};
 
-use super::{Address, DnsName, Networks, NodeName, Reason, name};
+use super::model::{self, Address, DnsName, Networks, NodeName, Reason};
 
 /// The config file.
 #[derive(Clone, Debug, Default, Deserialize, PartialEq)]
@@ -196,7 +196,7 @@ impl Config {
 
     /// Whether `name` is one label followed by one of `domains`.
     pub(super) fn knows_domain_of(&self, name: &str) -> bool {
-        self.domains.iter().any(|known| Some(known.as_str()) == name::domain(name))
+        self.domains.iter().any(|known| Some(known.as_str()) == model::domain(name))
     }
 
     /// Every grant of `address` to `node`.

@@ -8,7 +8,7 @@ use regex::{Regex, RegexBuilder};
 use serde::{Deserialize, Deserializer, de::Error};
 
 use super::{Glob, NameRegex, NameSource, NodeClientCert, NodesWithoutMachine, grant::GrantedName};
-use crate::policy::{DnsName, Flaw, Networks};
+use crate::policy::model::{DnsName, Flaw, Networks};
 
 /// Reads a duration as Go writes it, such as `137s` or `1m30s`.
 pub fn parse_duration(text: &str) -> Result<Duration, &'static str> {

@@ -1,0 +1,71 @@
+//! Spells out, as config, the widening that a rule advises.
+
+use std::{collections::BTreeSet, fmt::Display};
+
+use super::serving::{is_taken_at_its_word, undisputed};
+use crate::{
+    policy::{
+        hosts::{self, Directory, Subject},
+        model::{Address, Entry, Gate, Node, domain},
+        rules::{Finding, Verdict, Widening, new_domain, taken},
+        witnesses::approve_in,
+    },
+    text,
+};
+
+pub fn fix(directory: &Directory<'_>, finding: Finding<'_>) -> Option<String> {
+    let (widening, name) = (finding.widening()?, &finding.verdict.node);
+    let unregistered = Node::named(name.clone());
+    let subject =
+        || Subject::of(directory, Gate::Serving, directory.records.node(name.as_str()).unwrap_or(&unregistered));
+    Some(match widening {
+        Widening::Domain(domain) => format!("domains: [{domain}]"),
+        Widening::Grant(address) => grant(&subject(), &[&address], false),
+        Widening::SharedGrant(address) => grant(&subject(), &[&address], true),
+        Widening::Allowed(ip) => format!("networks: {{allowed: {}}}", quoted([ip])),
+        Widening::Admit => "nodesWithoutMachine: {admit: true}".into(),
+        Widening::WarnOnly(reason) => format!("warnOnly: [{reason}]"),
+        Widening::ApproveIn => without_machine(&subject(), finding.verdict)?,
+        Widening::Naming => {
+            let would_match = matches!(hosts::awaiting(directory, name.as_str(), true)[..], [host] if host.is_free());
+            format!("domains: [{}]", domain(name.as_str()).filter(|_| would_match)?)
+        }
+        Widening::Window { minutes } => format!("nodeClientCert: {{window: {minutes}m}}"),
+    })
+}
+
+/// `approveIn` needs one of the Node's IPs, and covers only those. Other SANs need a domain or a grant.
+fn without_machine(subject: &Subject<'_>, verdict: &Verdict) -> Option<String> {
+    subject.directory.records.node(verdict.node.as_str())?;
+    let (mut ips, mut domains, mut others) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
+    for san in verdict.unvouched().filter_map(Entry::address) {
+        match (san.ip().filter(|_| approve_in::could_cover(subject, san)), new_domain(&verdict.node, san)) {
+            (Some(ip), _) => _ = ips.insert(ip),
+            (_, Some(domain)) => _ = domains.insert(domain),
+            _ => others.push(san),
+        }
+    }
+    if ips.is_empty() && !is_taken_at_its_word(subject) {
+        ips.insert(undisputed(subject).find_map(Entry::ip)?);
+    }
+    let settings = [
+        (!ips.is_empty()).then(|| format!("nodesWithoutMachine: {{approveIn: {}}}", quoted(ips))),
+        (!domains.is_empty()).then(|| format!("domains: [{}]", text::list(domains))),
+        (!others.is_empty()).then(|| grant(subject, &others, false)),
+    ];
+    let mut settings: Vec<_> = settings.into_iter().flatten().collect();
+    if settings.len() > 1 { Some(format!("{{{}}}", settings.join(", "))) } else { settings.pop() }
+}
+
+fn grant(subject: &Subject<'_>, addresses: &[&Address], is_taken: bool) -> String {
+    let (ips, names): (Vec<&Address>, Vec<_>) = addresses.iter().partition(|address| address.ip().is_some());
+    let lists = [("networks", ips), ("names", names)].into_iter().filter(|(_, list)| !list.is_empty());
+    let lists = text::list(lists.map(|(key, list)| format!("{key}: {}", quoted(list))));
+    let is_shared = is_taken || addresses.iter().any(|address| taken::grantee(subject, address).is_some());
+    let shared = if is_shared { ", shared: true" } else { "" };
+    format!("extraAddresses: [{{nodes: \"{}\", {lists}{shared}}}]", subject.node.name)
+}
+
+fn quoted(items: impl IntoIterator<Item = impl Display>) -> String {
+    format!("[{}]", text::list(items.into_iter().map(|item| format!("\"{item}\""))))
+}

@@ -1,0 +1,90 @@
+//! What is kept of a Machine.
+
+use std::{fmt, net::IpAddr, sync::Arc};
+
+use jiff::Timestamp;
+
+use super::{Address, AddressType, MAX_ADDRESSES, NodeName};
+use crate::text;
+
+/// An API that has Machines.
+#[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
+pub enum MachineApi {
+    /// OpenShift's Machine API.
+    OpenShift,
+    /// Cluster API.
+    ClusterApi,
+}
+
+impl MachineApi {
+    /// Both.
+    pub const ALL: [Self; 2] = [Self::OpenShift, Self::ClusterApi];
+
+    /// Its API group.
+    pub fn group(self) -> &'static str {
+        match self {
+            Self::OpenShift => "machine.openshift.io",
+            Self::ClusterApi => "cluster.x-k8s.io",
+        }
+    }
+
+    /// The API of this group.
+    pub fn of_group(group: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|api| api.group() == group)
+    }
+}
+
+/// Tells a Machine from all others.
+#[derive(Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
+pub struct MachineId {
+    /// Its name.
+    pub name: Arc<str>,
+    /// Its namespace.
+    pub namespace: Arc<str>,
+    /// Its API.
+    pub api: MachineApi,
+}
+
+impl fmt::Display for MachineId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let separator = if self.namespace.is_empty() { "" } else { "/" };
+        write!(f, "{}{separator}{}", text::excerpt(&self.namespace), text::excerpt(&self.name))
+    }
+}
+
+/// The fields of a Machine that the policy reads.
+#[derive(Clone, Debug, Eq, Ord, PartialEq, PartialOrd)]
+pub struct Machine {
+    /// Which one it is.
+    pub id: MachineId,
+    /// `spec.providerID`.
+    pub provider_id: Option<Box<str>>,
+    /// The Node that `status.nodeRef` names.
+    pub node: Option<NodeName>,
+    /// What is usable in `status.addresses`, from [`Machine::usable`].
+    pub addresses: Box<[(AddressType, Address)]>,
+    /// `status.authoritativeAPI`.
+    pub authority: Option<MachineApi>,
+    /// When it was made.
+    pub created: Option<Timestamp>,
+    /// Whether it is being deleted.
+    pub is_deleting: bool,
+}
+
+impl Machine {
+    /// What can be used of one entry: providers add prefix lengths and zones, and join several values.
+    pub fn usable(kind: AddressType, text: &str) -> impl Iterator<Item = (AddressType, Address)> {
+        let words = text.split(|character: char| character.is_whitespace() || character == ',').take(MAX_ADDRESSES);
+        let read = move |word: &str| match kind {
+            AddressType::InternalIP | AddressType::ExternalIP => {
+                word.split(['/', '%']).next()?.parse::<IpAddr>().ok().map(Address::from)
+            }
+            // A host chooses its own name, so an IP there proves nothing.
+            AddressType::Hostname | AddressType::InternalDNS | AddressType::ExternalDNS => {
+                word.parse().ok().map(Address::Name)
+            }
+            AddressType::Other | AddressType::San => None,
+        };
+        words.filter_map(read).map(move |address| (kind, address))
+    }
+}

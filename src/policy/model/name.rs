@@ -1,0 +1,91 @@
+//! Names that are known to be well formed.
+
+use std::{borrow::Borrow, fmt, str::FromStr, sync::Arc};
+
+use super::Flaw;
+
+const LONGEST: usize = 253;
+
+/// A host name in lower case, with no trailing dot.
+#[derive(Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
+pub struct DnsName(Arc<str>);
+
+/// The name of a Node object. It may look like an IP, and is then no [`DnsName`].
+#[derive(Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
+pub struct NodeName(Arc<str>);
+
+impl FromStr for DnsName {
+    type Err = Flaw;
+
+    fn from_str(text: &str) -> Result<Self, Flaw> {
+        let name = text.strip_suffix('.').unwrap_or(text);
+        Flaw::rule_out_missing(name)?;
+        // A wildcard is read, so that it is refused as what it is.
+        let is_wildcard = |label: &str| label == "*";
+        let is_label = |label: &str| is_label(label, |byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        // Go reads `010.0.0.1` as an IP, so digits and dots are never a name.
+        let is_numeric = name.contains('.') && name.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.');
+        if name.len() > LONGEST || is_numeric || !name.split('.').all(|label| is_label(label) || is_wildcard(label)) {
+            return Err(Flaw::NotAName);
+        }
+        Ok(Self(name.to_ascii_lowercase().into()))
+    }
+}
+
+impl FromStr for NodeName {
+    type Err = Flaw;
+
+    /// Accepts what the API server accepts.
+    fn from_str(text: &str) -> Result<Self, Flaw> {
+        let is_label = |label: &str| is_label(label, |byte| byte.is_ascii_lowercase() || byte.is_ascii_digit());
+        (text.len() <= LONGEST && text.split('.').all(is_label)).then(|| Self(text.into())).ok_or(Flaw::NotAName)
+    }
+}
+
+impl NodeName {
+    /// Stands in where a request is too broken to name a node.
+    pub fn unknown() -> Self {
+        Self("(unknown)".into())
+    }
+}
+
+fn is_label(label: &str, is_letter: impl Fn(u8) -> bool) -> bool {
+    !label.is_empty()
+        && !label.starts_with('-')
+        && !label.ends_with('-')
+        && label.bytes().all(|byte| byte == b'-' || is_letter(byte))
+}
+
+/// What comes before the first dot.
+pub(crate) fn label(name: &str) -> &str {
+    name.split_once('.').map_or(name, |(label, _)| label)
+}
+
+/// What comes after the first dot.
+pub(crate) fn domain(name: &str) -> Option<&str> {
+    name.split_once('.').map(|(_, domain)| domain)
+}
+
+macro_rules! as_text {
+    ($($name:ident),*) => {$(
+        impl $name {
+            /// The name as text.
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl Borrow<str> for $name {
+            fn borrow(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(&self.0)
+            }
+        }
+    )*};
+}
+as_text!(DnsName, NodeName);

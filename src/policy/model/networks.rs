@@ -1,0 +1,91 @@
+//! Sets of IP networks.
+
+use std::{fmt, net::IpAddr};
+
+use ipnet::{IpNet, Ipv4Net};
+
+use crate::text;
+
+/// Some CIDRs.
+#[derive(Clone, Debug, Default, Eq, PartialEq)]
+pub struct Networks(Vec<IpNet>);
+
+impl Networks {
+    /// Reads one CIDR or bare IP. IPv4 in IPv6 form becomes IPv4, as it does in an address.
+    pub fn read(text: &str) -> Option<IpNet> {
+        let network = text.parse::<IpNet>().or_else(|_| text.parse::<IpAddr>().map(IpNet::from)).ok()?.trunc();
+        match (network.addr().to_canonical(), network) {
+            (IpAddr::V4(ip), IpNet::V6(_)) => {
+                Some(Ipv4Net::new(ip, network.prefix_len().checked_sub(96)?).ok()?.into())
+            }
+            _ => Some(network),
+        }
+    }
+
+    /// The first network that holds `ip`.
+    pub fn find(&self, ip: IpAddr) -> Option<IpNet> {
+        self.0.iter().copied().find(|network| network.contains(&ip))
+    }
+
+    /// Whether one of them holds `ip`.
+    pub fn contains(&self, ip: IpAddr) -> bool {
+        self.find(ip).is_some()
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Each of them.
+    pub fn iter(&self) -> impl Iterator<Item = IpNet> {
+        self.0.iter().copied()
+    }
+
+    pub(crate) fn has(&self, network: IpNet) -> bool {
+        self.0.contains(&network)
+    }
+
+    pub(crate) fn push(&mut self, network: IpNet) {
+        self.0.push(network);
+    }
+}
+
+impl FromIterator<IpNet> for Networks {
+    fn from_iter<I: IntoIterator<Item = IpNet>>(networks: I) -> Self {
+        Self(networks.into_iter().collect())
+    }
+}
+
+impl fmt::Display for Networks {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let shortest = |network: &IpNet| match network.prefix_len() == network.max_prefix_len() {
+            true => network.addr().to_string(),
+            false => network.to_string(),
+        };
+        f.write_str(&text::list(self.0.iter().map(shortest)))
+    }
+}
+
+pub(crate) fn is_link_local(ip: IpAddr) -> bool {
+    match ip {
+        IpAddr::V4(ip) => ip.is_link_local(),
+        IpAddr::V6(ip) => ip.is_unicast_link_local(),
+    }
+}
+
+/// What an IP is, if it can belong to no host.
+pub(crate) fn special_use(ip: IpAddr) -> Option<&'static str> {
+    match ip {
+        _ if ip.is_loopback() => Some("a loopback address"),
+        _ if ip.is_unspecified() => Some("the unspecified address"),
+        _ if ip.is_multicast() => Some("a multicast address"),
+        IpAddr::V4(ip) if ip.is_broadcast() => Some("the broadcast address"),
+        _ => None,
+    }
+}
+
+/// Whether another host could reach a host there.
+pub fn is_usable(ip: IpAddr) -> bool {
+    !is_link_local(ip) && special_use(ip).is_none()
+}

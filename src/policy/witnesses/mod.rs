@@ -1,0 +1,33 @@
+//! Who vouches for this address? A witness says only that; whether anybody objects is up to the rules.
+
+pub mod approve_in;
+mod egress_ip;
+mod grant;
+mod machine;
+mod own_name;
+mod unlisted_family;
+mod vip;
+mod voucher;
+
+pub use voucher::Voucher;
+
+use super::{hosts::Subject, model::Address};
+
+type Witness = fn(&Subject<'_>, &Address) -> Option<Voucher>;
+
+/// Those whose word outweighs more objections come first.
+const WITNESSES: &[Witness] = &[
+    machine::vouch,
+    grant::vouch_as_shared,
+    vip::vouch,
+    egress_ip::vouch,
+    grant::vouch,
+    own_name::vouch,
+    approve_in::vouch,
+    unlisted_family::vouch,
+];
+
+/// The first witness that speaks for the address.
+pub fn vouch(subject: &Subject<'_>, address: &Address) -> Voucher {
+    WITNESSES.iter().find_map(|witness| witness(subject, address)).unwrap_or(Voucher::Nobody)
+}
