@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use tokio::sync::watch;
+use tokio::{sync::watch, time::Instant};
 
 use crate::{
     inventory::{Dependents, Health, Inventory},
@@ -33,6 +33,8 @@ struct Record {
     reasons: BTreeSet<Reason>,
     /// The Node's uid and its findings, as last told.
     problem: Option<(String, String)>,
+    /// When that was told.
+    told: Option<Instant>,
     /// How often it was put right. A relapse is worth a new Event.
     recoveries: u64,
 }
@@ -47,7 +49,7 @@ impl Drift {
     /// Follows the inventory for ever.
     pub async fn run(mut self, mut is_leader: watch::Receiver<bool>) {
         let (subscription, mut health) = (self.inventory.subscribe(), self.inventory.health());
-        let mut retry = tokio::time::interval(RETRY);
+        let mut retry = tokio::time::interval(RETRY.min(self.notices.period() / 8));
         retry.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         loop {
             tokio::select! {
@@ -62,10 +64,22 @@ impl Drift {
                     continue;
                 }
                 Ok(()) = is_leader.changed() => {}
-                _ = retry.tick(), if !self.untold.is_empty() => {}
+                _ = retry.tick(), if !self.records.is_empty() => {
+                    if health.borrow().is_current() {
+                        self.renew_what_expires();
+                    }
+                }
             }
             Vec::from_iter(self.untold.keys().cloned()).iter().for_each(|name| self.tell(name, *is_leader.borrow()));
         }
+    }
+
+    /// An Event is gone after an hour, and `kubectl describe` must still say why on the next day.
+    fn renew_what_expires(&mut self) {
+        let period = self.notices.period();
+        let expiring =
+            self.records.iter().filter(|(_, record)| record.told.is_some_and(|told| told.elapsed() >= period));
+        Vec::from_iter(expiring.map(|(name, _)| name.clone())).iter().for_each(|name| self.check(name));
     }
 
     fn check(&mut self, name: &NodeName) {
@@ -99,13 +113,14 @@ impl Drift {
 
         let Some((reason, (uid, verdict))) = wrong.and_then(|wrong| Some((wrong.1.reason()?, wrong))) else {
             record.recoveries += u64::from(record.problem.take().is_some());
+            record.told = None;
             self.untold.remove(name);
             return;
         };
         // Not the whole message: a Machine that gets its nodeRef makes the problem no newer.
         let problem = Some((uid.clone(), verdict.findings().take(16).map(|finding| finding.problem()).collect()));
-        if record.problem != problem {
-            record.problem = problem;
+        if record.problem != problem || record.told.is_some_and(|told| told.elapsed() >= self.notices.period()) {
+            (record.problem, record.told) = (problem, None);
             let (subject, message) = (Subject::Node { uid }, format!("stored: {verdict}"));
             self.untold.insert(
                 name.clone(),
@@ -115,8 +130,11 @@ impl Drift {
     }
 
     fn tell(&mut self, name: &NodeName, is_leader: bool) {
-        if is_leader && self.untold.get(name).is_some_and(|notice| self.notices.post(Channel::Drift, notice.clone())) {
+        let Some(notice) = self.untold.get(name).filter(|_| is_leader) else { return };
+        let occasion = notice.occasion.rotate_right(16) ^ self.notices.occasion();
+        if self.notices.post(Channel::Drift, Notice { occasion, ..notice.clone() }) {
             self.untold.remove(name);
+            self.records.entry(name.clone()).or_default().told = Some(Instant::now());
         }
     }
 }

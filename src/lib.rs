@@ -8,6 +8,7 @@ pub mod approver;
 pub mod cli;
 pub mod config_file;
 pub mod drift;
+pub mod fleet;
 pub mod input;
 pub mod inventory;
 pub mod leader;

@@ -18,8 +18,8 @@ use std::time::Duration;
 
 pub use connection::{Connection, ConnectionError};
 pub use credentials::{Credentials, client_config};
-pub use follow::SourceState;
 pub use follow::{Signal, Standing, Update};
+pub(crate) use follow::{SourceState, States};
 pub(crate) use object::{Decode, Decoded, whole};
 pub use object::{Key, Meta, Object};
 pub(crate) use share::{Dials, Share};

@@ -28,9 +28,12 @@ impl Backlog {
         let (changed, changes) = mpsc::unbounded_channel();
         let backlog = Arc::new(Self { pending: Mutex::default(), metrics });
         let shared = backlog.clone();
-        tokio::spawn(csr_source(connection).follow(move |update| {
-            shared.apply(update).into_iter().for_each(|name| drop(changed.send(name)));
-        }));
+        connection.spawn(
+            "the watch of CSRs",
+            csr_source(connection).follow(move |update| {
+                shared.apply(update).into_iter().for_each(|name| drop(changed.send(name)));
+            }),
+        );
         (backlog, changes)
     }
 

@@ -15,7 +15,7 @@ use std::{
 use clap::{CommandFactory, Parser, Subcommand};
 use serve::ServeFlags;
 
-use crate::{server, telemetry, text};
+use crate::text;
 
 /// The exit status when nodevet could not run.
 const FAILED: u8 = 2;
@@ -77,11 +77,7 @@ pub fn run() -> ExitCode {
 }
 
 async fn serve(flags: ServeFlags) -> Result<(), Box<dyn Error>> {
-    telemetry::init_logs(flags.logs.log_format, flags.logs.verbosity);
-    let (machines, credentials) = (flags.machines.clone(), flags.credentials());
-    let options = flags.options()?;
-    let (workload, sources) = machines.connect(credentials).await?;
-    Ok(server::run(options, workload, sources).await?)
+    flags.run().await
 }
 
 /// Go's `flag` package takes `-logtostderr` for `--logtostderr`.

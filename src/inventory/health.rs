@@ -51,6 +51,10 @@ impl Health {
         }
     }
 
+    pub(super) fn is_absent(&self, api: MachineApi) -> bool {
+        self.machines.get(&api) == Some(&Standing::Absent)
+    }
+
     pub(super) fn version(&self, api: MachineApi) -> Option<&String> {
         self.versions.get(&api)
     }

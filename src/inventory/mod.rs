@@ -1,6 +1,7 @@
 //! The cluster as nodevet knows it: filled by watches, read by the gates.
 
 mod changes;
+mod coverage;
 mod following;
 mod health;
 mod live;

@@ -104,6 +104,10 @@ impl Sources {
         }
     }
 
+    pub(crate) fn management(&self) -> &Connection {
+        &self.management
+    }
+
     pub(super) fn are_apis_named(&self) -> bool {
         !self.scope.apis.is_empty()
     }

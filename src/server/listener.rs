@@ -14,7 +14,7 @@ use axum::{
     http::{HeaderValue, Request, header::CONNECTION},
 };
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
-use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::rt::TokioIo;
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt},
     net::{TcpListener, TcpStream},
@@ -24,17 +24,22 @@ use tokio_rustls::TlsAcceptor;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tower::ServiceExt;
 
-use super::seats::{Seat, Seats};
+use super::{
+    clock::{Clock, Clocked, GREETING, Phase},
+    seats::{Seat, Seats},
+};
 use crate::telemetry::Metrics;
 
-/// For the handshake, and again for the first request's head.
-const GREETING: Duration = Duration::from_secs(5);
-/// Longer than the 90 s after which the API server closes an idle connection, so that the two never race.
-const IDLE: Duration = Duration::from_secs(120);
 const LINGER: Duration = Duration::from_secs(1);
 const LINGER_BYTES: u64 = 16 << 20;
 /// One TLS record, and also the limit of a request's head. Every connection may hold this much.
 const READ_BUFFER: usize = 16 << 10;
+/// The kernel's buffers count against the pod's memory, and would grow to megabytes for a client that does not read.
+const SEND_BUFFER: usize = 32 << 10;
+
+/// The CN of a client's verified certificate.
+#[derive(Clone)]
+pub struct ClientName(pub String);
 
 /// `HOST:PORT`, or `:PORT` for every address.
 pub async fn bind(address: &str) -> io::Result<TcpListener> {
@@ -84,17 +89,25 @@ impl Site {
 
     async fn greet(&self, stream: TcpStream, seat: &Seat) {
         drop(stream.set_nodelay(true));
-        let Some(tls) = &self.tls else { return self.converse(stream, seat).await };
+        drop(socket2::SockRef::from(&stream).set_send_buffer_size(SEND_BUFFER));
+        let Some(tls) = &self.tls else { return self.converse(stream, None, seat).await };
         match timeout(GREETING, tls.accept(stream)).await {
-            Ok(Ok(stream)) => self.converse(stream, seat).await,
+            Ok(Ok(stream)) => {
+                let client = stream.get_ref().1.peer_certificates().and_then(|chain| common_name(chain.first()?));
+                self.converse(stream, client, seat).await
+            }
             _ => self.metrics.refused("handshake"),
         }
     }
 
-    async fn converse(&self, mut stream: impl AsyncRead + AsyncWrite + Unpin, seat: &Seat) {
-        let service = service_fn(|request: Request<Incoming>| async {
+    async fn converse(&self, mut stream: impl AsyncRead + AsyncWrite + Unpin, client: Option<ClientName>, seat: &Seat) {
+        let (clock, client) = (&Clock::start(), &client);
+        let service = service_fn(|mut request: Request<Incoming>| async move {
             seat.note_request();
+            clock.enter(Phase::Working);
+            client.clone().map(|client| request.extensions_mut().insert(client));
             let mut response = self.router.clone().oneshot(request).await?;
+            clock.enter(Phase::Idle);
             if self.leaving.is_cancelled() {
                 response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
             }
@@ -102,17 +115,17 @@ impl Site {
         });
         {
             let mut builder = http1::Builder::new();
-            builder.timer(TokioTimer::new()).header_read_timeout(IDLE).max_buf_size(READ_BUFFER);
-            let mut connection = pin!(builder.serve_connection(TokioIo::new(&mut stream), service));
-            let mute = async {
-                sleep(GREETING).await;
-                if seat.has_asked() {
-                    std::future::pending().await
-                }
-            };
+            builder.header_read_timeout(None).max_buf_size(READ_BUFFER);
+            let mut connection = pin!(builder.serve_connection(TokioIo::new(Clocked(&mut stream, clock)), service));
             tokio::select! {
+                biased;
                 _ = connection.as_mut() => {}
-                () = mute => return self.metrics.refused("silent"),
+                phase = clock.run_out() => match phase {
+                    Phase::Silent => return self.metrics.refused("silent"),
+                    Phase::Head => return self.metrics.refused("slow_head"),
+                    Phase::Unread => return self.metrics.refused("unread"),
+                    Phase::Working | Phase::Idle => {}
+                },
                 () = self.closing.cancelled() => {
                     // A client that has only just connected is about to ask, and its answer will close the connection.
                     if seat.has_asked() {
@@ -129,4 +142,9 @@ impl Site {
         };
         drop(timeout(LINGER, linger).await);
     }
+}
+
+fn common_name(certificate: &[u8]) -> Option<ClientName> {
+    let (_, certificate) = x509_parser::parse_x509_certificate(certificate).ok()?;
+    Some(ClientName(certificate.subject().iter_common_name().last()?.as_str().ok()?.into()))
 }

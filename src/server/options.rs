@@ -2,7 +2,8 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use crate::{leader, tls};
+use super::MetricsTls;
+use crate::{leader, telemetry::EVENT_TTL, tls};
 
 /// What the flags ask for.
 pub struct Options {
@@ -26,6 +27,20 @@ pub struct Options {
     pub concurrency: usize,
     /// How long to serve on after SIGTERM, while the Service drops this pod.
     pub shutdown_delay: Duration,
+}
+
+/// Further flags. They stand apart because callers build [`Options`] field by field.
+pub(crate) struct Extras {
+    /// How long the API server keeps an Event.
+    pub event_ttl: Duration,
+    /// With none, `/metrics` is plain HTTP.
+    pub metrics_tls: Option<MetricsTls>,
+}
+
+impl Default for Extras {
+    fn default() -> Self {
+        Self { event_ttl: EVENT_TTL, metrics_tls: None }
+    }
 }
 
 /// Where the webhook's certificate comes from.

@@ -1,30 +1,53 @@
 //! `/metrics`, `/healthz` and `/readyz`.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use axum::{
     Router,
+    body::Bytes,
     extract::State,
-    http::{StatusCode, header::CONTENT_TYPE},
+    http::{StatusCode, header::CONTENT_TYPE, request::Parts},
     response::IntoResponse,
     routing::get,
 };
-use tokio::sync::watch;
+use tokio::sync::{Mutex, watch};
 use tokio_util::sync::CancellationToken;
 
-use crate::{approver::Backlog, inventory::Inventory, telemetry::Metrics, tls::Certificate};
+use super::{Work, scrapers::Scrapers};
+use crate::telemetry::Metrics;
+
+/// While this many renderings of the metrics are still being sent, further clients share the newest.
+const MOST_PAGES: usize = 4;
 
 pub struct Probes {
-    pub inventory: Arc<Inventory>,
-    pub backlog: Arc<Backlog>,
-    pub metrics: Arc<Metrics>,
-    /// `None` with the webhook off.
-    pub certificate: Option<Arc<Certificate>>,
-    pub is_leader: watch::Receiver<bool>,
-    pub leaving: CancellationToken,
+    work: Arc<dyn Work>,
+    metrics: Arc<Metrics>,
+    is_leader: watch::Receiver<bool>,
+    leaving: CancellationToken,
+    /// `None` lets everyone scrape.
+    scrapers: Option<Scrapers>,
+    pages: Mutex<Vec<Weak<String>>>,
+}
+
+struct Page(Arc<String>);
+
+impl AsRef<[u8]> for Page {
+    fn as_ref(&self) -> &[u8] {
+        self.0.as_bytes()
+    }
 }
 
 impl Probes {
+    pub fn new(
+        work: Arc<dyn Work>,
+        metrics: Arc<Metrics>,
+        is_leader: watch::Receiver<bool>,
+        leaving: CancellationToken,
+        scrapers: Option<Scrapers>,
+    ) -> Self {
+        Self { work, metrics, is_leader, leaving, scrapers, pages: Mutex::default() }
+    }
+
     pub fn router(self) -> Router {
         Router::new()
             .route("/metrics", get(metrics))
@@ -32,23 +55,30 @@ impl Probes {
             .route("/readyz", get(readiness))
             .with_state(Arc::new(self))
     }
+
+    async fn page(&self) -> Result<Page, std::fmt::Error> {
+        let mut pages = self.pages.lock().await;
+        pages.retain(|page| page.strong_count() > 0);
+        if let Some(newest) = pages.get(MOST_PAGES - 1).and_then(Weak::upgrade) {
+            return Ok(Page(newest));
+        }
+        self.metrics.leader.set((*self.is_leader.borrow()).into());
+        let page = Arc::new(self.work.render_metrics()?);
+        pages.retain(|page| page.strong_count() > 0);
+        pages.push(Arc::downgrade(&page));
+        Ok(Page(page))
+    }
 }
 
-async fn metrics(State(probes): State<Arc<Probes>>) -> Result<impl IntoResponse, StatusCode> {
-    probes.metrics.leader.set((*probes.is_leader.borrow()).into());
-    probes.inventory.measure();
-    probes.backlog.measure(&probes.inventory.config());
-    let text = probes.metrics.render().map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
-    Ok(([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text))
+async fn metrics(State(probes): State<Arc<Probes>>, request: Parts) -> Result<impl IntoResponse, StatusCode> {
+    if let Some(scrapers) = &probes.scrapers {
+        scrapers.admit(&request).await?;
+    }
+    let page = probes.page().await.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
+    Ok(([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], Bytes::from_owner(page)))
 }
 
-/// An outage after the first sync leaves a replica ready: it can still refuse what is wrong on its face.
 async fn readiness(State(probes): State<Arc<Probes>>) -> (StatusCode, &'static str) {
-    let obstacle = match &probes.certificate {
-        _ if probes.leaving.is_cancelled() => "shutting down\n",
-        _ if !probes.inventory.health().borrow().has_synced() => "the inventory is not synced\n",
-        Some(certificate) if !certificate.is_ready() => "the webhook has no certificate yet\n",
-        _ => return (StatusCode::OK, "ok\n"),
-    };
-    (StatusCode::SERVICE_UNAVAILABLE, obstacle)
+    let obstacle = if probes.leaving.is_cancelled() { Some("shutting down\n") } else { probes.work.obstacle() };
+    obstacle.map_or((StatusCode::OK, "ok\n"), |obstacle| (StatusCode::SERVICE_UNAVAILABLE, obstacle))
 }

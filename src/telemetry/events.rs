@@ -1,6 +1,10 @@
 //! Writes notices as Events. It only ever creates, which is all that cluster-machine-approver's rights could allow.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash},
+    sync::Arc,
+    time::Duration,
+};
 
 use jiff::Timestamp;
 use k8s_openapi::{
@@ -13,7 +17,7 @@ use tracing::{debug, info};
 
 use super::{Metrics, Notice, Subject};
 use crate::{
-    api::{Connection, within},
+    api::{ApiError, Connection, within},
     limits::Backoff,
 };
 
@@ -25,31 +29,45 @@ const RESPITE: Duration = Duration::from_secs(300);
 
 pub(super) async fn write(mut queue: mpsc::Receiver<Notice>, connection: Connection, metrics: Arc<Metrics>) {
     let mut refused_at: Option<Instant> = None;
-    'notices: while let Some(notice) = queue.recv().await {
+    while let Some(notice) = queue.recv().await {
         if refused_at.is_some_and(|at| at.elapsed() < RESPITE) {
             continue;
         }
-        let event = event(&notice);
-        let mut backoff = Backoff::default();
-        for _ in 0..ATTEMPTS {
-            let api = Api::<Event>::namespaced(connection.client(), NAMESPACE);
-            let Err(error) = within(api.create(&PostParams::default(), &event)).await else { continue 'notices };
-            debug!("cannot write an Event: {error}");
-            match error.code() {
-                // Another replica has told it.
-                Some(409) => continue 'notices,
-                Some(403) => {
-                    if refused_at.replace(Instant::now()).is_none() {
-                        info!("doing without Events: {error}");
-                    }
-                    continue 'notices;
+        let event = Box::new(event(&notice));
+        match Box::pin(create(&connection, &event)).await {
+            Ok(()) => {}
+            Err(error) if error.code() != Some(403) => _ = metrics.events_dropped.inc(),
+            Err(error) => {
+                if refused_at.replace(Instant::now()).is_none() {
+                    info!("doing without Events: {error}");
                 }
-                Some(400 | 404 | 422) => break,
-                _ => backoff.wait().await,
             }
         }
-        metrics.events_dropped.inc();
     }
+}
+
+/// Tries a few times. An Event that another replica has written counts as written.
+pub async fn create(connection: &Connection, event: &Event) -> Result<(), ApiError> {
+    let (namespace, mut backoff) =
+        (event.involved_object.namespace.as_deref().unwrap_or(NAMESPACE), Backoff::default());
+    let mut attempts = 1;
+    loop {
+        let api = Api::<Event>::namespaced(connection.client(), namespace);
+        let Err(error) = within(api.create(&PostParams::default(), event)).await else { return Ok(()) };
+        debug!("cannot write an Event: {error}");
+        match error.code() {
+            Some(409) => return Ok(()),
+            Some(400 | 403 | 404 | 422) => return Err(error),
+            _ if attempts == ATTEMPTS => return Err(error),
+            _ => attempts += 1,
+        }
+        backoff.wait().await;
+    }
+}
+
+/// The same in every replica.
+pub fn fingerprint(content: &impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(content)
 }
 
 fn event(notice: &Notice) -> Event {
@@ -61,20 +79,26 @@ fn event(notice: &Notice) -> Event {
             ("certificates.k8s.io/v1", "CertificateSigningRequest", name.as_str(), uid.as_str())
         }
     };
+    let about = ObjectReference {
+        api_version: Some(api_version.into()),
+        kind: Some(kind.into()),
+        name: Some(name.into()),
+        uid: Some(uid.into()),
+        ..ObjectReference::default()
+    };
+    warning(notice.fingerprint(), about, &notice.reason.to_string(), notice.message.clone())
+}
+
+/// Of those with the same `fingerprint`, the API server keeps one.
+pub fn warning(fingerprint: u64, about: ObjectReference, reason: &str, message: String) -> Event {
     let now = Some(Time(Timestamp::now()));
     Event {
         // A CSR's name can be any text, so it is no part of the Event's.
-        metadata: ObjectMeta { name: Some(format!("nodevet.{:016x}", notice.fingerprint())), ..ObjectMeta::default() },
-        involved_object: ObjectReference {
-            api_version: Some(api_version.into()),
-            kind: Some(kind.into()),
-            name: Some(name.into()),
-            uid: Some(uid.into()),
-            ..ObjectReference::default()
-        },
+        metadata: ObjectMeta { name: Some(format!("nodevet.{fingerprint:016x}")), ..ObjectMeta::default() },
+        involved_object: about,
         type_: Some("Warning".into()),
-        reason: Some(notice.reason.to_string()),
-        message: Some(notice.message.clone()),
+        reason: Some(reason.into()),
+        message: Some(message),
         source: Some(EventSource { component: Some("nodevet".into()), host: None }),
         reporting_component: Some("nodevet".into()),
         count: Some(1),

@@ -24,4 +24,6 @@ pub fn init_logs(format: LogFormat, verbosity: u8) {
         LogFormat::Json => layer.json().flatten_event(true).boxed(),
     };
     tracing_subscriber::registry().with(layer.with_filter(filter)).init();
+    // As a log line, so that JSON stays JSON and a fleet's names the cluster.
+    std::panic::set_hook(Box::new(|panic| tracing::error!("{}", crate::text::printable(&panic.to_string()))));
 }

@@ -1,17 +1,13 @@
 //! Tells the operator about a bad address or CSR, once and at a bounded rate: a log line, and an Event.
 
-use std::{
-    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
-    sync::Arc,
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use lru::LruCache;
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tracing::warn;
 
-use super::{Metrics, events};
+use super::{EVENT_TTL, Metrics, Retelling, events};
 use crate::{
     api::Connection,
     limits::{Budget, Rate, recent},
@@ -70,7 +66,7 @@ pub struct Notice {
 impl Notice {
     /// Equal for equal notices.
     pub fn fingerprint(&self) -> u64 {
-        BuildHasherDefault::<DefaultHasher>::default().hash_one(self)
+        events::fingerprint(self)
     }
 }
 
@@ -79,6 +75,7 @@ pub struct Notices {
     budgets: [Budget; 3],
     told: Mutex<LruCache<u64, ()>>,
     outbox: mpsc::Sender<Notice>,
+    retelling: Retelling,
     metrics: Arc<Metrics>,
 }
 
@@ -86,7 +83,7 @@ impl Notices {
     /// Starts the task that writes the Events.
     pub fn start(connection: Connection, metrics: Arc<Metrics>) -> Self {
         let (outbox, queue) = mpsc::channel(1024);
-        tokio::spawn(events::write(queue, connection, metrics.clone()));
+        connection.spawn("the writing of Events", events::write(queue, connection.clone(), metrics.clone()));
         let budget = |each: u32, all: u32| {
             let each = Rate { burst: each, refill: Duration::from_secs(30) };
             Budget::new(each, Rate { burst: all, refill: Duration::from_millis(500) })
@@ -95,8 +92,24 @@ impl Notices {
             budgets: [budget(10, 100), budget(40, 200), budget(10, 200)],
             told: Mutex::new(recent()),
             outbox,
+            retelling: Retelling::before(EVENT_TTL),
             metrics,
         }
+    }
+
+    /// For an API server that keeps Events this long.
+    pub fn expiring_after(self, event_ttl: Duration) -> Self {
+        Self { retelling: Retelling::before(event_ttl), ..self }
+    }
+
+    /// How long after a post a notice that still holds is to be posted again, with a new [`Notices::occasion`].
+    pub fn period(&self) -> Duration {
+        self.retelling.period()
+    }
+
+    /// Changes once in each [`Notices::period`].
+    pub fn occasion(&self) -> u64 {
+        self.retelling.occasion()
     }
 
     /// Returns false if it was over the budget, and is worth posting again later.

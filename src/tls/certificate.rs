@@ -31,6 +31,12 @@ impl Certificate {
         self.served.read().is_some()
     }
 
+    /// The chain that is served, in PEM.
+    pub(crate) fn chain(&self) -> Option<String> {
+        let served = self.served.read().as_ref()?.key.clone();
+        Some(served.cert.iter().map(|der| pem::encode(&pem::Pem::new("CERTIFICATE", der.to_vec()))).collect())
+    }
+
     pub(super) fn serves(&self, pair: &Pair) -> bool {
         self.served.read().as_ref().is_some_and(|served| served.key.cert == pair.key.cert)
     }

@@ -2,7 +2,12 @@
 
 use std::sync::Arc;
 
-use rustls::{ServerConfig, crypto::CryptoProvider, version::TLS13};
+use rustls::{
+    ServerConfig,
+    crypto::CryptoProvider,
+    server::{NoClientAuth, danger::ClientCertVerifier},
+    version::TLS13,
+};
 
 use super::{
     Certificate,
@@ -37,9 +42,18 @@ pub enum ProfileError {
 impl Profile {
     /// The listener's configuration. It serves whatever `certificate` holds at each handshake.
     pub fn server_config(&self, certificate: Arc<Certificate>) -> Result<ServerConfig, ProfileError> {
+        self.server_config_with(certificate, Arc::new(NoClientAuth))
+    }
+
+    /// The same, for a listener that looks at its clients' certificates.
+    pub(crate) fn server_config_with(
+        &self,
+        certificate: Arc<Certificate>,
+        clients: Arc<dyn ClientCertVerifier>,
+    ) -> Result<ServerConfig, ProfileError> {
         let builder = ServerConfig::builder_with_provider(self.narrowed()?.into());
         let builder = builder.with_safe_default_protocol_versions().map_err(ProfileError::Unusable)?;
-        let mut config = builder.with_no_client_auth().with_cert_resolver(certificate);
+        let mut config = builder.with_client_cert_verifier(clients).with_cert_resolver(certificate);
         config.alpn_protocols = vec![b"http/1.1".to_vec()];
         Ok(config)
     }

@@ -47,7 +47,7 @@ async fn stored_nodes_are_judged_again(scene: &Scene) -> Result<()> {
     let labels = [("node", "stored"), ("reason", "ExcludedNetwork")];
     scene.nodevet.set_config("networks: {excluded: [10.0.1.1]}")?;
     scene.nodevet.metric_becomes("nodevet_node_violations", &labels, 1.0).await?;
-    scene.nodevet.set_config("")?;
+    scene.nodevet.set_config("{}")?;
     scene.nodevet.metric_becomes("nodevet_node_violations", &labels, 0.0).await
 }
 

@@ -12,7 +12,7 @@ use crate::{
 };
 
 pub const SHARED_LEASE: &str = "cluster-machine-approver-leader";
-const LEASE_NAMESPACE: &str = "openshift-cluster-machine-approver";
+pub const LEASE_NAMESPACE: &str = "openshift-cluster-machine-approver";
 
 #[derive(Args)]
 #[command(next_help_heading = "Leader election")]

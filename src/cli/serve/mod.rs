@@ -1,18 +1,28 @@
 //! The server's flags. Those of cluster-machine-approver keep its spellings and defaults.
 
 mod election;
+mod fleet;
+mod metrics;
 mod webhook;
 
-use std::{env, path::PathBuf, time::Duration};
+use std::{env, error::Error, path::PathBuf, time::Duration};
 
 use clap::{ArgAction, Args, builder::BoolishValueParser};
 
 use self::{
     election::{ElectionFlags, SHARED_LEASE},
+    fleet::FleetFlags,
+    metrics::MetricsFlags,
     webhook::WebhookFlags,
 };
 use super::scope::{MachineFlags, given};
-use crate::{api::Credentials, policy::config::parse_duration, server::Options, telemetry::LogFormat};
+use crate::{
+    api::{Connection, Credentials},
+    fleet::{Fleet, Selection},
+    policy::{MachineApi, config::parse_duration},
+    server::{self, Extras, Options},
+    telemetry::{self, LogFormat},
+};
 
 /// cluster-machine-approver's default is 1, which would make a backlog many times slower.
 const CONCURRENCY: usize = 16;
@@ -37,9 +47,9 @@ pub struct ServeFlags {
     #[arg(long, value_name = "BOOL", default_value = "false", default_missing_value = "true")]
     #[arg(action = ArgAction::Set, num_args = 0..=1, require_equals = true, value_parser = BoolishValueParser::new())]
     disable_status_controller: bool,
-    /// For /metrics, /healthz and /readyz; 0 for none [default: from $METRICS_PORT, or 127.0.0.1:9191]
-    #[arg(long, value_name = "ADDRESS", value_parser = bind_address)]
-    metrics_bind_address: Option<String>,
+    /// How long the API server keeps an Event; one whose cause lasts is written again before that
+    #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = parse_duration)]
+    event_ttl: Duration,
     /// How long to serve on after SIGTERM, while the Service drops this pod
     #[arg(long, value_name = "DURATION", default_value = "3s", value_parser = parse_duration)]
     shutdown_delay: Duration,
@@ -47,6 +57,10 @@ pub struct ServeFlags {
     pub logs: LogFlags,
     #[command(flatten)]
     pub machines: MachineFlags,
+    #[command(flatten)]
+    fleet: FleetFlags,
+    #[command(flatten)]
+    metrics: MetricsFlags,
     #[command(flatten)]
     election: ElectionFlags,
     #[command(flatten)]
@@ -74,13 +88,61 @@ impl ServeFlags {
         Credentials { kubeconfig: given(&self.kubeconfig).map(PathBuf::from), context: None }
     }
 
+    /// `None` without `--fleet`.
+    pub fn fleet(&self) -> Option<Selection> {
+        self.fleet.fleet(self.machines.scope()).map(|fleet| fleet.selection)
+    }
+
+    /// Runs the server that the flags ask for.
+    pub async fn run(self) -> Result<(), Box<dyn Error>> {
+        telemetry::init_logs(self.logs.log_format, self.logs.verbosity);
+        if !(Duration::from_secs(1)..=Duration::from_hours(8760)).contains(&self.event_ttl) {
+            return Err(FlagError("--event-ttl must be between 1s and 8760h").into());
+        }
+        let (machines, credentials, fleet) = (self.machines.clone(), self.credentials(), self.checked_fleet()?);
+        let extras = Extras { event_ttl: self.event_ttl, metrics_tls: self.metrics.tls()? };
+        let mut options = self.options()?;
+        let Some(fleet) = fleet else {
+            let (workload, sources) = machines.connect(credentials).await?;
+            return Ok(server::serve(options, extras, workload, sources).await?);
+        };
+        let kubeconfig = machines.kubeconfigs().0.map(PathBuf::from).or(credentials.kubeconfig);
+        let credentials = Credentials { kubeconfig, context: None };
+        let management = Connection::open(credentials.clone()).await?;
+        if let Some(election) = options.election.as_mut().filter(|it| it.namespace == election::LEASE_NAMESPACE) {
+            election.namespace = management.client().default_namespace().into();
+        }
+        crate::fleet::serve(options, extras, fleet, management, credentials).await
+    }
+
+    fn checked_fleet(&self) -> Result<Option<Fleet>, FlagError> {
+        let scope = self.machines.scope();
+        let problem = match self.fleet.fleet(scope.clone()) {
+            None if self.fleet.are_stray() => "the --fleet-* flags need --fleet",
+            Some(_) if self.webhook.certificate()?.is_some() => {
+                "--fleet serves no webhook, so it takes no certificate: run the webhook in each workload cluster"
+            }
+            Some(_) if self.machines.kubeconfigs().1.is_some() => {
+                "--fleet reads each workload cluster's Secret, so it takes no --workload-cluster-kubeconfig"
+            }
+            Some(_) if scope.apis.keys().any(|api| *api != MachineApi::ClusterApi) => {
+                "with --fleet, --api-group-version can only be cluster.x-k8s.io"
+            }
+            fleet => return Ok(fleet),
+        };
+        Err(FlagError(problem))
+    }
+
     pub fn options(self) -> Result<Options, FlagError> {
         let release_version = variable("RELEASE_VERSION").unwrap_or_else(|| "unknown".into());
-        let metrics_address = self.metrics_bind_address.map_or_else(metrics_address_from_variables, Ok)?;
-        let (election, certificate) = (self.election.options()?, self.webhook.certificate()?);
+        let (mut election, certificate) = (self.election.options()?, self.webhook.certificate()?);
+        // cluster-machine-approver's Lease is no default for a fleet.
+        if let Some((election, fleet)) = election.as_mut().filter(|it| it.name == SHARED_LEASE).zip(self.fleet()) {
+            election.name = fleet::lease_name(&fleet);
+        }
         Ok(Options {
             config: given(&self.config).map(PathBuf::from),
-            metrics_address: Some(metrics_address).filter(|address| address != "0"),
+            metrics_address: self.metrics.address()?,
             webhook_address: self.webhook.webhook_bind_address,
             // With no webhook, no Service has to drop this pod.
             shutdown_delay: if certificate.is_some() { self.shutdown_delay } else { Duration::ZERO },
@@ -96,23 +158,6 @@ impl ServeFlags {
 
 fn variable(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.is_empty())
-}
-
-/// As in cluster-machine-approver, a port alone means every address.
-fn metrics_address_from_variables() -> Result<String, FlagError> {
-    let address = match (variable("METRICS_BIND_ADDRESS"), variable("METRICS_PORT")) {
-        (None, None) => "127.0.0.1:9191".into(),
-        (Some(address), None) if bind_address(&address).is_ok() => address,
-        (host, port) => {
-            let (host, port) = (host.unwrap_or_default(), port.unwrap_or_else(|| "9191".into()));
-            if host.parse::<std::net::Ipv6Addr>().is_ok() {
-                format!("[{host}]:{port}")
-            } else {
-                format!("{host}:{port}")
-            }
-        }
-    };
-    bind_address(&address).map_err(|_| FlagError("METRICS_PORT is not a port number"))
 }
 
 fn bind_address(text: &str) -> Result<String, &'static str> {

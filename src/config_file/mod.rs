@@ -1,17 +1,16 @@
 //! Reads the config file, and follows it as it changes.
 
-use std::{
-    io::ErrorKind,
-    path::{Path, PathBuf},
-};
+mod follow;
 
+use std::path::{Path, PathBuf};
+
+use data_encoding::HEXLOWER;
+pub use follow::ConfigFile;
 use serde::Deserialize;
-use tracing::{info, warn};
 
 use crate::{
     input::{self, InputError},
     policy::Config,
-    reload::Files,
     text,
 };
 
@@ -42,6 +41,15 @@ pub enum Problem {
 
 /// Reads a config's text. An empty one means the defaults.
 pub fn parse(yaml: &str) -> Result<Config, Problem> {
+    Ok(document(yaml)?.unwrap_or_default())
+}
+
+/// Reads a text that is to replace a config in force. An empty one is more likely a rewrite under way.
+pub(crate) fn parse_change(yaml: &str) -> Result<Config, Problem> {
+    document(yaml)?.ok_or_else(|| Problem::Invalid("it is empty; write {} to go back to the defaults".into()))
+}
+
+fn document(yaml: &str) -> Result<Option<Config>, Problem> {
     let invalid = |error: serde_saphyr::Error| {
         let line = format!("{}{}", failing_key(yaml), input::yaml_problem(&error));
         Problem::Invalid(text::clip(&text::printable(&line), 1000))
@@ -49,7 +57,7 @@ pub fn parse(yaml: &str) -> Result<Config, Problem> {
     let options = serde_saphyr::options! { with_snippet: false };
     // This passes over empty documents, such as the one after a last `---`.
     let mut documents: Vec<Config> = serde_saphyr::from_str_multiple_with_options(yaml, options).map_err(invalid)?;
-    if documents.len() > 1 { Err(Problem::SeveralDocuments) } else { Ok(documents.pop().unwrap_or_default()) }
+    if documents.len() > 1 { Err(Problem::SeveralDocuments) } else { Ok(documents.pop()) }
 }
 
 /// The path of the key that cannot be read, as a prefix for the message. The parser itself tells only the line.
@@ -67,31 +75,7 @@ pub fn read(path: &Path) -> Result<Config, ConfigError> {
     config.map_err(|cause| ConfigError { path: path.into(), cause })
 }
 
-/// The file that a server was started with.
-pub struct ConfigFile {
-    path: PathBuf,
-    changes: Files,
-}
-
-impl ConfigFile {
-    /// A missing file means the defaults, because OpenShift mounts an optional ConfigMap.
-    pub fn open(path: &Path) -> Result<(Self, Config), ConfigError> {
-        let file = Self { path: path.into(), changes: Files::new([path]) };
-        match read(path) {
-            Err(error) if matches!(&error.cause, Problem::Input(InputError::Io(io)) if io.kind() == ErrorKind::NotFound) =>
-            {
-                warn!("using the default settings: {error}");
-                Ok((file, Config::default()))
-            }
-            other => Ok((file, other?)),
-        }
-    }
-
-    /// Waits for the next change. `None` means that the last good config stays.
-    pub async fn next(&mut self) -> Option<Config> {
-        self.changes.changed().await;
-        let config = read(&self.path).inspect_err(|error| warn!("keeping the last good settings: {error}")).ok()?;
-        info!(mode = %config.mode, approver = %config.approver, "reloaded the config");
-        Some(config)
-    }
+/// Tells one text from another, in 32 hexadecimal digits.
+pub fn digest(text: &str) -> String {
+    HEXLOWER.encode(&ring::digest::digest(&ring::digest::SHA256, text.as_bytes()).as_ref()[..16])
 }

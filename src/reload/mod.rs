@@ -1,8 +1,12 @@
 //! Notices that files have changed.
 
+mod writes;
+
 use std::{fs, path::PathBuf, time::Duration};
 
-const INTERVAL: Duration = Duration::from_millis(500);
+pub(crate) use writes::{Write, Writes};
+
+pub(crate) const INTERVAL: Duration = Duration::from_millis(500);
 /// Lets a writer that truncates first, or writes two files, finish.
 const SETTLE: Duration = Duration::from_millis(100);
 
@@ -33,6 +37,12 @@ impl Files {
                 }
             }
         }
+    }
+
+    /// Whether a file has changed, come or gone since the last look.
+    pub(crate) fn poll(&mut self) -> bool {
+        let now = self.read();
+        std::mem::replace(&mut self.seen, now) != self.seen
     }
 
     /// Only regular files: a pipe can be read once, and a device may never end.

@@ -1,0 +1,110 @@
+//! Follows the config file, and takes a change only once it is whole.
+
+use std::{
+    io::ErrorKind,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use tokio::time::{Instant, sleep};
+use tracing::{info, warn};
+
+use super::{ConfigError, LIMIT, Problem, digest, parse, parse_change};
+use crate::{
+    input::{self, InputError},
+    policy::Config,
+    reload::{Files, INTERVAL, Write, Writes},
+    text,
+};
+
+/// How long a file that was written in place must stay as it is.
+const REST: Duration = Duration::from_secs(2);
+/// The same, if it is the beginning of the text in force, as a rewrite that has stalled would be.
+const REST_IF_CUT: Duration = Duration::from_secs(10);
+
+/// The file that a server was started with.
+pub struct ConfigFile {
+    path: PathBuf,
+    changes: Files,
+    writes: Writes,
+    /// When a change was seen that has not been taken yet.
+    changed: Option<Instant>,
+    in_force: String,
+    error: Option<String>,
+}
+
+impl ConfigFile {
+    /// A missing file means the defaults, because OpenShift mounts an optional ConfigMap.
+    pub fn open(path: &Path) -> Result<(Self, Config), ConfigError> {
+        let (changes, writes) = (Files::new([path]), Writes::new(path));
+        let failed = |cause: Problem| ConfigError { path: path.into(), cause };
+        let in_force = match input::read_file(path, LIMIT) {
+            Err(InputError::Io(error)) if error.kind() == ErrorKind::NotFound => {
+                warn!("using the default settings: {}", failed(InputError::Io(error).into()));
+                String::new()
+            }
+            other => other.map_err(|error| failed(error.into()))?,
+        };
+        let config = parse(&in_force).map_err(failed)?;
+        Ok((Self { path: path.into(), changes, writes, changed: None, in_force, error: None }, config))
+    }
+
+    /// Waits for the next change. `None` means that the last good config stays.
+    pub async fn next(&mut self) -> Option<Config> {
+        let taken = self.next_text().await.and_then(|yaml| Ok((parse_change(&yaml)?, yaml)));
+        match taken {
+            Ok((config, yaml)) => {
+                info!(mode = %config.mode, approver = %config.approver, "reloaded the config");
+                (self.in_force, self.error) = (yaml, None);
+                Some(config)
+            }
+            Err(cause) => {
+                let error = ConfigError { path: self.path.clone(), cause };
+                warn!("keeping the last good settings: {error}");
+                self.error = Some(text::clip(&error.to_string(), 1000));
+                None
+            }
+        }
+    }
+
+    /// The digest of the text in force, and why the file's is not, if it is not.
+    pub(crate) fn state(&self) -> (String, Option<String>) {
+        (digest(&self.in_force), self.error.clone())
+    }
+
+    async fn next_text(&mut self) -> Result<String, Problem> {
+        loop {
+            sleep(INTERVAL).await;
+            // Read first: the two looks that follow then tell whether this very text has come to rest.
+            let yaml = self.changed.map(|_| input::read_file(&self.path, LIMIT));
+            if self.changes.poll() {
+                self.changed = Some(Instant::now());
+                match self.writes.last() {
+                    Write::Atomic => return self.take_atomic(),
+                    _ => continue,
+                }
+            }
+            let (write, Some((yaml, changed))) = (self.writes.last(), yaml.zip(self.changed)) else { continue };
+            let is_cut = |yaml: &String| !yaml.is_empty() && self.in_force.strip_prefix(yaml).is_some_and(has_more);
+            match write {
+                _ if changed.elapsed() < REST => {}
+                Write::Unfinished if self.error.is_some() => {}
+                Write::Unfinished => return Err(Problem::Invalid("a writer still has it open".into())),
+                _ if yaml.as_ref().is_ok_and(is_cut) && changed.elapsed() < REST_IF_CUT => {}
+                _ => {
+                    self.changed = None;
+                    return Ok(yaml?);
+                }
+            }
+        }
+    }
+
+    fn take_atomic(&mut self) -> Result<String, Problem> {
+        self.changed = None;
+        Ok(input::read_file(&self.path, LIMIT)?)
+    }
+}
+
+fn has_more(rest: &str) -> bool {
+    !rest.trim().is_empty()
+}

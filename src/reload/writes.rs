@@ -1,0 +1,105 @@
+//! Tells how a file came by its content, and so whether that may be only half of it.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+/// How a file was last written.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Write {
+    /// By a rename, or the swap of a link, as in a ConfigMap's volume.
+    Atomic,
+    /// In place, and the writer may come back for more.
+    InPlace,
+    /// In place, and the writer still has it open.
+    Unfinished,
+}
+
+pub struct Writes {
+    path: PathBuf,
+    /// Where its links lead.
+    target: Option<PathBuf>,
+    folder: Option<folder::Watch>,
+    last: Write,
+}
+
+impl Writes {
+    pub fn new(path: &Path) -> Self {
+        let target = fs::canonicalize(path).ok();
+        let folder = folder::Watch::around(target.as_deref().unwrap_or(path));
+        Self { path: path.into(), target, folder, last: Write::InPlace }
+    }
+
+    /// Call it often: the kernel keeps only so many events.
+    pub fn last(&mut self) -> Write {
+        if fs::canonicalize(&self.path).is_ok_and(|now| self.target.as_ref() != Some(&now)) {
+            let last = if self.target.is_some() { Write::Atomic } else { self.told().unwrap_or(self.last) };
+            *self = Self { last, ..Self::new(&self.path) };
+        }
+        self.last = self.told().unwrap_or(self.last);
+        self.last
+    }
+
+    fn told(&self) -> Option<Write> {
+        match &self.folder {
+            Some(folder) => folder.last(),
+            None => Some(Write::InPlace),
+        }
+    }
+}
+
+#[cfg(target_os = "linux")]
+mod folder {
+    use std::{ffi::OsString, mem::MaybeUninit, os::fd::OwnedFd, path::Path};
+
+    use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
+
+    use super::Write;
+
+    pub struct Watch {
+        events: OwnedFd,
+        name: OsString,
+    }
+
+    impl Watch {
+        pub fn around(file: &Path) -> Option<Self> {
+            let events = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok()?;
+            let kinds = WatchFlags::CREATE | WatchFlags::MODIFY | WatchFlags::CLOSE_WRITE | WatchFlags::MOVED_TO;
+            inotify::add_watch(&events, file.parent()?, kinds).ok()?;
+            Some(Self { events, name: file.file_name()?.into() })
+        }
+
+        /// The last write since the last call.
+        pub fn last(&self) -> Option<Write> {
+            let (mut buffer, mut last) = ([MaybeUninit::uninit(); 1024], None);
+            let mut reader = inotify::Reader::new(&self.events, &mut buffer);
+            while let Ok(event) = reader.next() {
+                // An overflow has no name, and may hide a close.
+                if event.file_name().is_none_or(|name| name.to_bytes() == self.name.as_encoded_bytes()) {
+                    last = Some(match event.events() {
+                        ReadFlags::MOVED_TO => Write::Atomic,
+                        ReadFlags::MODIFY => Write::Unfinished,
+                        _ => Write::InPlace,
+                    });
+                }
+            }
+            last
+        }
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod folder {
+    pub enum Watch {}
+
+    impl Watch {
+        pub fn around(_: &std::path::Path) -> Option<Self> {
+            None
+        }
+
+        pub fn last(&self) -> Option<super::Write> {
+            None
+        }
+    }
+}
