@@ -56,6 +56,7 @@ pub async fn no_retry_storm(cluster: &Cluster, user: &str) -> Result<()> {
         *refusals.entry((call.verb, call.resource, object)).or_default() += 1;
     }
     ensure!(!refusals.is_empty(), "nothing was refused, so the rights are not narrow");
-    ensure!(refusals.values().all(|count| *count <= 2), "{refusals:#?}");
+    // At once, and after 3, 23 and 83 s.
+    ensure!(refusals.values().all(|count| *count <= 4), "{refusals:#?}");
     Ok(())
 }

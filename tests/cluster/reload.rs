@@ -1,6 +1,6 @@
 //! The config file changes under a running nodevet.
 
-use std::fs;
+use std::{fs, io::Write};
 
 use anyhow::Result;
 
@@ -19,6 +19,8 @@ async fn a_changed_config_takes_effect_and_a_bad_one_does_not() -> Result<()> {
         a_bad_edit_keeps_the_last_good_config,
         a_vanished_file_keeps_the_last_good_config,
         an_edit_in_place_counts_too,
+        an_emptied_file_keeps_the_last_good_config,
+        a_half_written_file_takes_no_effect,
     )
 }
 
@@ -75,4 +77,40 @@ async fn an_edit_in_place_counts_too(scene: &Scene) -> Result<()> {
     exclude(scene, "10.0.4.1").await?;
     fs::write(scene.nodevet.config_file(), "networks: {excluded: [10.0.4.2]}")?;
     until("the edited config", async || refuses(scene, "10.0.4.2").await).await
+}
+
+async fn an_emptied_file_keeps_the_last_good_config(scene: &Scene) -> Result<()> {
+    for (ip, nothing) in [("10.0.5.1", ""), ("10.0.5.2", "# soon\n---\n")] {
+        exclude(scene, ip).await?;
+        scene.nodevet.metric_becomes("nodevet_config_valid", &[], 1.0).await?;
+        fs::write(scene.nodevet.config_file(), nothing)?;
+        scene.nodevet.metric_becomes("nodevet_config_valid", &[], 0.0).await?;
+        assert!(refuses(scene, ip).await?);
+    }
+    scene.nodevet.process.logged("it is empty").await.map(drop)
+}
+
+/// Its first half is a good config, under which the CSR would be approved.
+async fn a_half_written_file_takes_no_effect(scene: &Scene) -> Result<()> {
+    exclude(scene, "10.0.6.1").await?;
+    scene.host("halved", "10.0.6.1").await?;
+    let csr = ask_serving(&scene.cluster, "halved", &["10.0.6.1"]).await?;
+    scene.admin().event(&csr.name, "ExcludedNetwork").await?;
+
+    let mut file = fs::File::create(scene.nodevet.config_file())?;
+    file.write_all(b"mode: enforce\n")?;
+    if cfg!(target_os = "linux") {
+        scene.nodevet.process.logged("a writer still has it open").await?;
+    }
+    file.write_all(b"networks: {excluded: [10.0.6.1, 10.0.6.2]}\n")?;
+    drop(file);
+    until("the whole config", async || refuses(scene, "10.0.6.2").await).await?;
+
+    // A script that appends piece by piece closes the file in between. The pause is the fault.
+    fs::write(scene.nodevet.config_file(), "mode: enforce\n")?;
+    tokio::time::sleep(std::time::Duration::from_millis(3500)).await;
+    fs::write(scene.nodevet.config_file(), "mode: enforce\nnetworks: {excluded: [10.0.6.1, 10.0.6.3]}\n")?;
+    until("the whole config", async || refuses(scene, "10.0.6.3").await).await?;
+    assert!(!scene.admin().is_approved(&csr).await?);
+    Ok(())
 }

@@ -5,12 +5,14 @@
 #[path = "../harness/mod.rs"]
 pub mod harness;
 
+mod blindness;
 #[cfg(target_os = "linux")]
 mod clients;
 mod floods;
 mod leader;
 mod outages;
 mod proxied;
+mod recovery;
 mod replacement;
 mod shutdown;
 mod signing;

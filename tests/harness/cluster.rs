@@ -17,7 +17,7 @@ use super::{
     egress::Egress,
     pki::{Authority, new_key, random_hex},
     port::Port,
-    process::Process,
+    process::{Process, Signal},
     tools::Tools,
 };
 
@@ -42,7 +42,7 @@ pub struct Builder {
 pub struct Cluster {
     controller_manager: Option<Process>,
     api_server: Process,
-    _etcd: Process,
+    etcd: Process,
     etcd_ports: [Port; 2],
     port: Port,
     egress: Egress,
@@ -127,7 +127,7 @@ impl Builder {
         let mut cluster = Cluster {
             controller_manager: None,
             api_server,
-            _etcd: etcd,
+            etcd,
             etcd_ports,
             port,
             egress,
@@ -217,6 +217,28 @@ impl Cluster {
         self.wait_ready().await
     }
 
+    /// Copies etcd's data as it is now, and returns the copy's folder.
+    pub async fn back_up_etcd(&mut self) -> Result<PathBuf> {
+        let backup = self.folder().join(format!("backup-{}", random_hex(6)?));
+        self.etcd.signal(Signal::STOP)?;
+        let copied = copy(&self.folder().join("etcd"), &backup).await;
+        self.etcd.signal(Signal::CONT)?;
+        copied.map(|()| backup)
+    }
+
+    /// Stops the control plane and starts it again on that copy, so that resource versions go back.
+    pub async fn restore_etcd(&mut self, backup: &Path) -> Result<()> {
+        self.api_server.kill();
+        self.etcd.kill();
+        fs::remove_dir_all(self.folder().join("etcd"))?;
+        copy(backup, &self.folder().join("etcd")).await?;
+        self.etcd.respawn()?;
+        let health = self.etcd()?;
+        self.etcd.wait_ready(async || health.get("/health").await.map(drop)).await?;
+        self.restart_api_server().await?;
+        self.controller_manager.as_mut().map_or(Ok(()), Process::respawn)
+    }
+
     async fn wait_ready(&mut self) -> Result<()> {
         let ready = async || {
             self.admin.get("/readyz").await?;
@@ -234,4 +256,10 @@ impl Cluster {
         }
         Ok(())
     }
+}
+
+async fn copy(from: &Path, to: &Path) -> Result<()> {
+    let mut command = std::process::Command::new("cp");
+    command.arg("-Rp").arg(from).arg(to);
+    super::command::run(command, "").await?.ok().map(drop)
 }

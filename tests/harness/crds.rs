@@ -23,6 +23,7 @@ pub struct Crd {
 impl Crd {
     pub const MACHINE_API: Self = Self::new("machine.openshift.io", "Machine", &["v1beta1"], true);
     pub const CLUSTER_API: Self = Self::new("cluster.x-k8s.io", "Machine", &["v1beta2", "v1beta1"], true);
+    pub const CLUSTER: Self = Self::new("cluster.x-k8s.io", "Cluster", &["v1beta2", "v1beta1"], true);
     pub const NETWORK: Self = Self::new("config.openshift.io", "Network", &["v1"], false);
     pub const INFRASTRUCTURE: Self = Self::new("config.openshift.io", "Infrastructure", &["v1"], true);
     pub const CLUSTER_OPERATOR: Self = Self::new("config.openshift.io", "ClusterOperator", &["v1"], true);
@@ -41,6 +42,11 @@ impl Crd {
 
     const fn new(group: &'static str, kind: &'static str, versions: &'static [&'static str], status: bool) -> Self {
         Self { group, kind, versions, has_status_subresource: status }
+    }
+
+    /// The same, served in these versions alone.
+    pub const fn in_versions(self, versions: &'static [&'static str]) -> Self {
+        Self { versions, ..self }
     }
 
     fn plural(&self) -> String {
@@ -79,7 +85,8 @@ impl Crd {
                 "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}},
             })
         });
-        let is_namespaced = self.kind == "Machine" || matches!(self.group, "cert-manager.io" | "monitoring.coreos.com");
+        let is_namespaced = matches!(self.kind, "Machine" | "Cluster")
+            || matches!(self.group, "cert-manager.io" | "monitoring.coreos.com");
         Ok(json!({
             "apiVersion": "apiextensions.k8s.io/v1",
             "kind": "CustomResourceDefinition",

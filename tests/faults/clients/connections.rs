@@ -48,12 +48,14 @@ pub async fn slow_and_silent_connections_are_closed(scene: &Scene) -> Result<()>
     let tcp = || TcpStream::connect(scene.nodevet.webhook_port.address());
     let tls = || connect(&scene.nodevet);
     let (endless_head, long_body) = (format!("{HEAD}X-Slow: "), format!("{HEAD}Content-Length: 4096\r\n\r\n"));
+    let second_head = format!("GET /none HTTP/1.1\r\nHost: nodevet\r\n\r\n{endless_head}");
     let each_kind = async |_| {
         tokio::try_join!(
             is_closed("a silent connection", tcp().await?, b"", b""),
             is_closed("a slow handshake", tcp().await?, RECORD_HEADER, b"\0"),
             is_closed("a connection with no request", tls().await?, b"", b""),
             is_closed("a slow head", tls().await?, endless_head.as_bytes(), b"a"),
+            is_closed("a slow second head", tls().await?, second_head.as_bytes(), b"a"),
             is_closed("a missing body", tls().await?, long_body.as_bytes(), b""),
             is_closed("a slow body", tls().await?, long_body.as_bytes(), b" "),
         )

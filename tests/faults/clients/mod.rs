@@ -2,12 +2,13 @@
 
 mod bodies;
 mod connections;
+mod scrapers;
 
 use anyhow::{Context, Result, ensure};
 use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit, setrlimit};
 use serde_json::Value;
 
-use self::{bodies::*, connections::*};
+use self::{bodies::*, connections::*, scrapers::*};
 use crate::harness::{
     Cluster, Crd, Node, Nodevet,
     checks::checks,
@@ -36,6 +37,7 @@ async fn bad_clients_do_not_keep_good_ones_out() -> Result<()> {
     let scene = Scene { nodevet, cluster };
     scene.host("steady", "10.0.0.1").await?;
     checks!(&scene;
+        scrapers_that_never_read_share_one_answer,
         slow_and_silent_connections_are_closed,
         half_open_connections_are_released,
         failed_handshakes_are_counted_and_barely_logged,
