@@ -15,6 +15,7 @@ mod host;
 mod memory;
 mod reaction;
 mod table;
+mod tenants;
 mod writes;
 
 use std::{env, time::Instant};
@@ -24,8 +25,9 @@ use anyhow::{Result, ensure};
 use fleet::Fleet;
 use table::Row;
 
-/// In the order in which they run: they share a cluster that only grows.
-const SECTIONS: [&str; 8] = ["idle", "backlog", "reaction", "writes", "memory", "heartbeats", "audit", "direct"];
+/// In the order in which they run: they share a cluster that only grows, but for the fleet's, which start their own.
+const SECTIONS: [&str; 10] =
+    ["idle", "fleet", "fleet1000", "backlog", "reaction", "writes", "memory", "heartbeats", "audit", "direct"];
 
 fn main() -> Result<()> {
     let args: Vec<_> = env::args().skip(1).filter(|arg| arg != "--bench").collect();
@@ -61,6 +63,8 @@ async fn run(args: &[String]) -> Result<()> {
 async fn measure(section: &str, fleet: &mut Fleet) -> Result<Vec<Row>> {
     match section {
         "idle" => memory::idle(fleet).await,
+        "fleet" => tenants::of_a_hundred().await,
+        "fleet1000" => tenants::of_a_thousand().await,
         "backlog" => backlog::measure(fleet).await,
         "reaction" => reaction::measure(fleet).await,
         "writes" => writes::measure(fleet).await,

@@ -11,7 +11,7 @@ use serde_json::json;
 use crate::{
     backlog::approve_blindly,
     fleet::{Fleet, HOSTS},
-    harness::{Csr, Nodevet, actor::path_of, csr::CSRS, node::addresses},
+    harness::{Actor, Csr, Nodevet, actor::path_of, csr::CSRS, node::addresses},
     host::Host,
     table::{Row, Samples, count, time},
 };
@@ -51,7 +51,7 @@ fn row(work: &str, samples: Samples, floor: Samples) -> Row {
 
 /// Each Machine gains the IP in `network`, for which a CSR waits. With no nodevet, the writer approves it itself.
 async fn machine_changes(fleet: &Fleet, network: u8, nodevet: Option<&Nodevet>) -> Result<Samples> {
-    let (mut approvals, mut samples) = (Approvals::watch(fleet).await?, Samples::default());
+    let (mut approvals, mut samples) = (Approvals::watch(fleet.admin()).await?, Samples::default());
     for host in (0..SAMPLES).map(Host) {
         let csr = host.csr(network)?;
         let stored = fleet.cluster.kubelet(&host.name())?.post(CSRS, &csr.object()?).await?.ok()?;
@@ -75,7 +75,7 @@ async fn machine_changes(fleet: &Fleet, network: u8, nodevet: Option<&Nodevet>) 
 }
 
 async fn good_csrs(fleet: &Fleet, nodevet: Option<&Nodevet>) -> Result<Samples> {
-    let (mut approvals, mut samples) = (Approvals::watch(fleet).await?, Samples::default());
+    let (mut approvals, mut samples) = (Approvals::watch(fleet.admin()).await?, Samples::default());
     for host in (0..SAMPLES).map(Host) {
         let (csr, kubelet) = (host.csr(1)?, fleet.cluster.kubelet(&host.name())?);
         let object = csr.object()?;
@@ -91,17 +91,17 @@ async fn good_csrs(fleet: &Fleet, nodevet: Option<&Nodevet>) -> Result<Samples> 
     Ok(samples)
 }
 
-struct Approvals(LocalBoxStream<'static, kube::Result<WatchEvent<CertificateSigningRequest>>>);
+pub struct Approvals(LocalBoxStream<'static, kube::Result<WatchEvent<CertificateSigningRequest>>>);
 
 impl Approvals {
-    async fn watch(fleet: &Fleet) -> Result<Self> {
-        let csrs = Api::<CertificateSigningRequest>::all(fleet.admin().client());
+    pub async fn watch(admin: &Actor) -> Result<Self> {
+        let csrs = Api::<CertificateSigningRequest>::all(admin.client());
         let now = csrs.list(&ListParams::default().limit(1)).await?.metadata.resource_version.context("no version")?;
         Ok(Self(Box::pin(csrs.watch(&WatchParams::default(), &now).await?)))
     }
 
     /// Nothing but an approval modifies a CSR here.
-    async fn of(&mut self, csr: &Csr) -> Result<()> {
+    pub async fn of(&mut self, csr: &Csr) -> Result<()> {
         while let Some(event) = self.0.try_next().await? {
             if matches!(event, WatchEvent::Modified(stored) if stored.metadata.name.as_ref() == Some(&csr.name)) {
                 return Ok(());

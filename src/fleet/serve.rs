@@ -42,6 +42,8 @@ pub async fn serve(
         connections.push(Connection::open(credentials.clone()).await?);
     }
     process.announce(&config, false);
+    #[cfg(target_os = "linux")]
+    allow_many_sockets();
 
     let (events, queue) = mpsc::channel(1024);
     home.spawn("the writing of Events", complaints::write(queue, home.clone(), process.metrics.clone()));
@@ -64,6 +66,14 @@ pub async fn serve(
         Arc::new(Overview { commons, places, connections, metrics, blind_spots, has_synced: Default::default() });
     home.spawn("the search for blind spots", look_for_blind_spots(overview.clone()));
     Ok(process.run(overview).await?)
+}
+
+/// Each cluster takes one, and a container's soft limit is often 1,024.
+#[cfg(target_os = "linux")]
+fn allow_many_sockets() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    let files = getrlimit(Resource::Nofile);
+    _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
 }
 
 fn open(namespace: Option<&str>, management: &Connection, commons: &Arc<Commons>) -> Arc<Place> {

@@ -92,24 +92,24 @@ async fn an_emptied_file_keeps_the_last_good_config(scene: &Scene) -> Result<()>
 
 /// Its first half is a good config, under which the CSR would be approved.
 async fn a_half_written_file_takes_no_effect(scene: &Scene) -> Result<()> {
-    exclude(scene, "10.0.6.1").await?;
+    scene.nodevet.set_config("approver: disabled\nnetworks: {excluded: [10.0.6.9]}")?;
+    until("the new config", async || refuses(scene, "10.0.6.9").await).await?;
     scene.host("halved", "10.0.6.1").await?;
     let csr = ask_serving(&scene.cluster, "halved", &["10.0.6.1"]).await?;
-    scene.admin().event(&csr.name, "ExcludedNetwork").await?;
 
     let mut file = fs::File::create(scene.nodevet.config_file())?;
     file.write_all(b"mode: enforce\n")?;
     if cfg!(target_os = "linux") {
         scene.nodevet.process.logged("a writer still has it open").await?;
     }
-    file.write_all(b"networks: {excluded: [10.0.6.1, 10.0.6.2]}\n")?;
+    file.write_all(b"approver: disabled\nnetworks: {excluded: [10.0.6.2]}\n")?;
     drop(file);
     until("the whole config", async || refuses(scene, "10.0.6.2").await).await?;
 
     // A script that appends piece by piece closes the file in between. The pause is the fault.
     fs::write(scene.nodevet.config_file(), "mode: enforce\n")?;
     tokio::time::sleep(std::time::Duration::from_millis(3500)).await;
-    fs::write(scene.nodevet.config_file(), "mode: enforce\nnetworks: {excluded: [10.0.6.1, 10.0.6.3]}\n")?;
+    fs::write(scene.nodevet.config_file(), "mode: enforce\napprover: disabled\nnetworks: {excluded: [10.0.6.3]}\n")?;
     until("the whole config", async || refuses(scene, "10.0.6.3").await).await?;
     assert!(!scene.admin().is_approved(&csr).await?);
     Ok(())

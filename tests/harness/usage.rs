@@ -14,8 +14,17 @@ pub fn peak_mib(process: u32) -> Result<f64> {
     status_mib(process, "VmHWM:")
 }
 
+/// The resident memory now, in MiB, with each shared page divided among those who share it.
+pub fn proportional_mib(process: u32) -> Result<f64> {
+    mib_in(&format!("/proc/{process}/smaps_rollup"), "Pss:")
+}
+
 fn status_mib(process: u32, key: &str) -> Result<f64> {
-    let status = fs::read_to_string(format!("/proc/{process}/status"))?;
+    mib_in(&format!("/proc/{process}/status"), key)
+}
+
+fn mib_in(file: &str, key: &str) -> Result<f64> {
+    let status = fs::read_to_string(file)?;
     let kib = status.lines().find_map(|line| line.strip_prefix(key)?.strip_suffix("kB")).context("it has exited")?;
     Ok(kib.trim().parse::<f64>()? / 1024.0)
 }

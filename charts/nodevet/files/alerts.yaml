@@ -8,6 +8,12 @@ rules:
     annotations:
       summary: No nodevet replica is up, so no address is checked and no CSR is approved.
 
+  - alert: NodevetRestarting
+    expr: max(changes(nodevet_start_time_seconds{JOB}[30m])) > 0
+    labels: {severity: warning}
+    annotations:
+      summary: A nodevet container has stopped and been started again.
+
   - alert: NodevetWebhookFailing
     expr: >-
       sum by (name) (rate(apiserver_admission_webhook_fail_open_count{name=~".+[.]nodevet[.]internal"}[15m])) > 0
@@ -27,11 +33,34 @@ rules:
       summary: No nodevet replica holds the Lease, so no CSR is approved.
 
   - alert: NodevetInventoryStale
-    expr: min by (source) (nodevet_inventory_synced{JOB}) == 0
+    # A fleet's workload clusters have NodevetClusterNotServed.
+    expr: min by (source) (nodevet_inventory_synced{JOB} unless on (cluster) nodevet_cluster_served{JOB}) == 0
     for: 5m
     labels: {severity: warning}
     annotations:
       summary: nodevet cannot read {{ $labels.source }}.
+
+  - alert: NodevetBlindSpot
+    expr: max by (cluster, cause) (nodevet_blind_spots{JOB}) > 0
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: nodevet checks less than it was told to, because of {{ $labels.cause }}.
+
+  - alert: NodevetClusterNotServed
+    # Longer than a new cluster's control plane takes to answer. The reason may change meanwhile, so it is no label.
+    expr: min by (cluster) (nodevet_cluster_served{JOB}) == 0
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: nodevet cannot approve the CSRs of the cluster {{ $labels.cluster }}.
+
+  - alert: NodevetClusterConfigInvalid
+    expr: min by (cluster) (nodevet_cluster_config_valid{JOB}) == 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: The config that the cluster {{ $labels.cluster }} names cannot be used.
 
   - alert: NodevetConfigInvalid
     expr: min(nodevet_config_valid{JOB}) == 0
@@ -48,7 +77,7 @@ rules:
       summary: The webhook's certificate has less than 7 days left.
 
   - alert: NodevetCSRsPending
-    expr: max by (gate) (nodevet_pending_csrs{JOB}) > 0
+    expr: max by (cluster, gate) (nodevet_pending_csrs{JOB}) > 0
     for: 15m
     labels: {severity: warning}
     annotations:
@@ -70,14 +99,14 @@ rules:
       summary: A kubelet's addresses are denied, so it cannot report a change of health or volumes.
 
   - alert: NodevetNodeViolations
-    expr: max by (node, reason) (nodevet_node_violations{JOB}) > 0
+    expr: max by (cluster, node, reason) (nodevet_node_violations{JOB}) > 0
     for: 15m
     labels: {severity: warning}
     annotations:
       summary: Node {{ $labels.node }} has a stored address that is {{ $labels.reason }}.
 
   - alert: NodevetDecisionErrors
-    expr: sum by (gate) (rate(nodevet_decisions_total{JOB, outcome="error"}[5m])) > 0
+    expr: sum by (cluster, gate) (rate(nodevet_decisions_total{JOB, outcome="error"}[5m])) > 0
     for: 15m
     labels: {severity: warning}
     annotations:

@@ -184,3 +184,103 @@ tests:
             exp_annotations:
               summary: nodevet keeps failing to decide at the serving gate.
               runbook: docs/operations.md#nodevetdecisionerrors
+
+  - name: a restart fires, and a new pod does not
+    interval: 1m
+    input_series:
+      - series: 'nodevet_start_time_seconds{job="nodevet", namespace="nodevet", pod="a"}'
+        values: 100x5
+      - series: 'nodevet_start_time_seconds{job="nodevet", namespace="nodevet", pod="b"}'
+        values: _x5 400x14 1200x10
+    alert_rule_test:
+      - {alertname: NodevetRestarting, eval_time: 15m, exp_alerts: []}
+      - alertname: NodevetRestarting
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {namespace: nodevet, severity: warning}
+            exp_annotations:
+              summary: A nodevet container has stopped and been started again.
+              runbook: docs/operations.md#nodevetrestarting
+
+  - name: a blind spot that lasts
+    interval: 1m
+    input_series:
+      - series: 'nodevet_blind_spots{job="nodevet", namespace="nodevet", pod="a", cause="NoMachineSelected"}'
+        values: 1x30
+    alert_rule_test:
+      - {alertname: NodevetBlindSpot, eval_time: 10m, exp_alerts: []}
+      - alertname: NodevetBlindSpot
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {namespace: nodevet, severity: warning, cause: NoMachineSelected}
+            exp_annotations:
+              summary: nodevet checks less than it was told to, because of NoMachineSelected.
+              runbook: docs/operations.md#nodevetblindspot
+
+  - name: a cluster that is being built is no outage
+    interval: 1m
+    input_series:
+      - series: 'nodevet_cluster_served{job="nodevet", namespace="nodevet", pod="a", cluster="shop/new"}'
+        values: 0x10 1x30
+      - series: 'nodevet_cluster_served{job="nodevet", namespace="nodevet", pod="a", cluster="shop/old"}'
+        values: 1x10 0x30
+    alert_rule_test:
+      - {alertname: NodevetClusterNotServed, eval_time: 20m, exp_alerts: []}
+      - alertname: NodevetClusterNotServed
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {namespace: nodevet, severity: warning, cluster: shop/old}
+            exp_annotations:
+              summary: nodevet cannot approve the CSRs of the cluster shop/old.
+              runbook: docs/operations.md#nodevetclusternotserved
+
+  - name: a cluster's bad config
+    interval: 1m
+    input_series:
+      - series: 'nodevet_cluster_config_valid{job="nodevet", namespace="nodevet", pod="a", cluster="shop/prod"}'
+        values: 1x15 0x15
+    alert_rule_test:
+      - {alertname: NodevetClusterConfigInvalid, eval_time: 15m, exp_alerts: []}
+      - alertname: NodevetClusterConfigInvalid
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {namespace: nodevet, severity: warning, cluster: shop/prod}
+            exp_annotations:
+              summary: The config that the cluster shop/prod names cannot be used.
+              runbook: docs/operations.md#nodevetclusterconfiginvalid
+
+  - name: in a fleet, only the management cluster's sources are stale
+    interval: 1m
+    input_series:
+      - series: 'nodevet_cluster_served{job="nodevet", namespace="nodevet", pod="a", cluster="shop/prod"}'
+        values: 0x30
+      - series: 'nodevet_inventory_synced{job="nodevet", namespace="nodevet", pod="a", cluster="shop/prod", source="nodes"}'
+        values: 0x30
+      - series: 'nodevet_inventory_synced{job="nodevet", namespace="nodevet", pod="a", source="clusters"}'
+        values: 1x15 0x15
+    alert_rule_test:
+      - {alertname: NodevetInventoryStale, eval_time: 15m, exp_alerts: []}
+      - alertname: NodevetInventoryStale
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {namespace: nodevet, severity: warning, source: clusters}
+            exp_annotations:
+              summary: nodevet cannot read clusters.
+              runbook: docs/operations.md#nodevetinventorystale
+
+  - name: a fleet's pending CSRs name their cluster
+    interval: 1m
+    input_series:
+      - series: 'nodevet_pending_csrs{job="nodevet", namespace="nodevet", pod="a", cluster="shop/prod", gate="serving"}'
+        values: 1x30
+      - series: 'nodevet_pending_csrs{job="nodevet", namespace="nodevet", pod="a", cluster="shop/test", gate="serving"}'
+        values: 0x30
+    alert_rule_test:
+      - {alertname: NodevetCSRsPending, eval_time: 10m, exp_alerts: []}
+      - alertname: NodevetCSRsPending
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {namespace: nodevet, severity: warning, cluster: shop/prod, gate: serving}
+            exp_annotations:
+              summary: Kubelet serving CSRs have been waiting for 15 minutes.
+              runbook: docs/operations.md#nodevetcsrspending

@@ -91,10 +91,14 @@ async fn the_pod_fits_the_restricted_profile(cluster: &Cluster) -> Result<()> {
 async fn alerts_and_dashboard_use_only_metrics_that_exist(cluster: &Cluster) -> Result<()> {
     // A metric with no series is left out of a scrape.
     cluster.admin().put(&Node::new("wrong", "InternalIP=127.0.0.9")).await?;
-    let nodevet = Nodevet::builder(cluster).start().await?;
+    let nodevet = Nodevet::builder(cluster).args(["--machine-selector=none"]).start().await?;
     nodevet.https.post("/validate", &json!({})).await?;
     nodevet.metric_becomes("nodevet_node_violations", &[], 1.0).await?;
-    let scrape = nodevet.metrics().await?.0;
+    nodevet.metric_becomes("nodevet_blind_spots", &[], 1.0).await?;
+    cluster.install_crds(&[crate::harness::Crd::CLUSTER]).await?;
+    cluster.admin().put(&crate::harness::Tenant::new("default", "secretless")).await?;
+    let fleet = Nodevet::builder(cluster).without_certificate().args(["--fleet"]).start().await?;
+    let scrape = nodevet.metrics().await?.0 + &fleet.metrics().await?.0;
     let manual = fs::read_to_string(format!("{CHART}/../../docs/operations.md"))?;
     for file in ["alerts.yaml", "dashboard.json"] {
         let text = fs::read_to_string(format!("{CHART}/files/{file}"))?;

@@ -1,0 +1,80 @@
+//! `nodevet --fleet`, with many Cluster objects that lead to a few real API servers. docs/fleet.md has the method.
+
+mod footprint;
+mod latency;
+mod thousand;
+
+use std::ops::Range;
+
+use anyhow::Result;
+use serde_json::json;
+
+pub use self::thousand::of_a_thousand;
+use crate::{
+    harness::{Cluster, Crd, Nodevet, Tenant, bulk::in_parallel, credentials::base64, node::NODES, until},
+    host::Host,
+    table::Row,
+};
+
+/// A management cluster, and the API server that stands for most workload clusters.
+struct Estate {
+    management: Cluster,
+    workload: Cluster,
+    /// In each cluster.
+    hosts: usize,
+}
+
+pub async fn of_a_hundred() -> Result<Vec<Row>> {
+    let estate = Estate::start(50).await?;
+    let mut rows = vec![footprint::against_single_processes(&estate).await?];
+    rows.extend(latency::measure(&estate).await?);
+    Ok(rows)
+}
+
+fn tenant(index: usize) -> Tenant {
+    Tenant::new(&format!("team-{}", index % 100), &format!("cluster-{index}"))
+}
+
+impl Estate {
+    async fn start(hosts: usize) -> Result<Self> {
+        let management = Cluster::builder().crds([Crd::CLUSTER_API, Crd::CLUSTER]).without_audit_log().start();
+        let (management, workload) = tokio::try_join!(management, Cluster::builder().without_audit_log().start())?;
+        in_parallel(0..hosts, async |index| workload.admin().post(NODES, &Host(index).node(&[1])).await?.ok()).await?;
+        Ok(Self { management, workload, hosts })
+    }
+
+    /// Adds Clusters, each with a Secret and a Machine for every host. The Machines go straight into etcd.
+    async fn add(&self, clusters: Range<usize>, kubeconfig: &str) -> Result<()> {
+        let etcd = self.management.etcd()?;
+        in_parallel(clusters.map(tenant), async |tenant| {
+            let puts = (0..self.hosts).map(Host).map(|host| {
+                let (mut machine, name) = (host.machine(), format!("{}-{}", tenant.name, host.name()));
+                let key = format!("/registry/cluster.x-k8s.io/machines/{}/{name}", tenant.namespace);
+                machine["apiVersion"] = json!("cluster.x-k8s.io/v1beta2");
+                (machine["metadata"]["namespace"], machine["metadata"]["name"]) =
+                    (json!(tenant.namespace), json!(name));
+                machine["metadata"]["labels"]["cluster.x-k8s.io/cluster-name"] = json!(tenant.name);
+                json!({"request_put": {"key": base64(&key), "value": base64(&machine.to_string())}})
+            });
+            etcd.post("/v3/kv/txn", &json!({"success": Vec::from_iter(puts)})).await?.ok()?;
+            tenant.join(&self.management, kubeconfig).await
+        })
+        .await
+        .map(drop)
+    }
+
+    /// Starts a fleet's server, and waits until it has every host of this many clusters.
+    async fn serve(&self, clusters: usize) -> Result<Nodevet> {
+        let nodevet = Nodevet::builder(&self.management).without_certificate().args(["--fleet"]).start().await?;
+        until("every cluster to be served", async || {
+            // A scrape of a large fleet is work too.
+            tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+            let metrics = nodevet.metrics().await?;
+            let count = |source| metrics.sum("nodevet_inventory_objects", &[("source", source)]) as usize;
+            let is_whole = [count("nodes"), count("cluster.x-k8s.io")] == [clusters * self.hosts; 2];
+            Ok(is_whole && metrics.sum("nodevet_cluster_served", &[]) as usize == clusters)
+        })
+        .await?;
+        Ok(nodevet)
+    }
+}
