@@ -1,6 +1,8 @@
 //! Makes other people's text safe for a log line, an Event, a header or a terminal.
 
-use std::{error::Error, fmt::Display};
+use std::{error::Error, fmt::Display, time::Duration};
+
+use jiff::SignedDuration;
 
 /// Longer than any DNS name.
 const EXCERPT: usize = 260;
@@ -33,6 +35,11 @@ pub fn clip(text: &str, limit: usize) -> String {
 /// Joins with commas.
 pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+/// Such as `1h 30m`.
+pub(crate) fn duration(duration: Duration) -> String {
+    format!("{:#}", SignedDuration::try_from(duration).unwrap_or(SignedDuration::MAX))
 }
 
 /// An error and its causes on one line, leaving out those that a message already quotes.

@@ -53,6 +53,17 @@ impl Meta {
         Key { namespace: self.namespace.clone(), name: self.name.clone() }
     }
 
+    /// Without the fields that can be large.
+    pub(crate) fn bare(&self) -> Self {
+        let Self { name, uid, resource_version, creation_timestamp, .. } = self;
+        let (name, uid, resource_version) = (name.clone(), uid.clone(), resource_version.clone());
+        Self { name, uid, resource_version, creation_timestamp: *creation_timestamp, ..Self::default() }
+    }
+
+    pub(crate) fn has_labels(&self) -> bool {
+        self.labels.is_some()
+    }
+
     /// The value of one label.
     pub(crate) fn label(&self, key: &str) -> Option<String> {
         let mut labels: HashMap<String, String> = serde_json::from_str(self.labels.as_ref()?.get()).ok()?;

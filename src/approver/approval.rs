@@ -7,11 +7,11 @@ use kube::{api::PostParams, core::Request};
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use super::{Csr, csr_source};
+use super::{Csr, CsrObject, csr_source, trail::Trail};
 use crate::{
     api::{ApiError, Connection, within},
     inventory::{Inventory, Live},
-    policy::{Gate, Verdict},
+    policy::{Answer, Evidence, Need, Verdict},
 };
 
 /// Why a CSR that looked good was not approved.
@@ -34,45 +34,61 @@ impl Approvals {
         Self { connection, inventory, live }
     }
 
-    /// With `is_dry_run`, does all but the write.
-    pub(super) async fn approve(&self, csr: &Csr, verdict: &Verdict, is_dry_run: bool) -> Result<(), Setback> {
-        if csr.gate == Gate::Client {
-            self.confirm(csr, verdict).await?;
+    /// Takes a clean answer. With `is_dry_run`, does all but the write.
+    pub(super) async fn approve(
+        &self,
+        csr: &Csr,
+        answer: Answer<Verdict>,
+        is_dry_run: bool,
+    ) -> Result<Verdict, Setback> {
+        let verdict = match answer.needs {
+            Some(Need::Records) => self.confirm(csr, &answer.so_far).await?,
+            _ => answer.so_far,
+        };
+        if !is_dry_run {
+            let message = Trail::of(csr, &verdict).message(&verdict);
+            write_approval(&self.connection, csr, "NodeCSRApprove", &message).await.map_err(Setback::Failed)?;
         }
-        if is_dry_run { Ok(()) } else { self.write(csr, verdict).await.map_err(Setback::Failed) }
+        Ok(verdict)
     }
 
-    /// A client certificate is an identity, so no cache is trusted with it.
-    async fn confirm(&self, csr: &Csr, cached: &Verdict) -> Result<(), Setback> {
+    async fn confirm(&self, csr: &Csr, cached: &Verdict) -> Result<Verdict, Setback> {
         let fresh = self.live.reread(cached, true).await.map_err(Setback::Failed)?;
-        let verdict = self.inventory.read_with(&fresh, |view| csr.judge(view));
+        let evidence = Evidence { has_records: true, ..Evidence::default() };
+        let verdict = self.inventory.read_with(&fresh, |view| csr.answer(view, &evidence)).so_far;
         match verdict.matched.machine() {
             _ if !verdict.is_clean() => Err(Setback::Refuted(verdict.into())),
-            Some(machine) if fresh.covers(machine) => Ok(()),
+            machine if machine == cached.matched.machine() => Ok(verdict),
             _ => Err(Setback::Failed(ApiError::Refused { code: 409, message: "its Machine has just changed".into() })),
         }
     }
 
-    /// The uid and resourceVersion make sure that it lands on the very request that was judged.
-    async fn write(&self, csr: &Csr, verdict: &Verdict) -> Result<(), ApiError> {
-        let mut conditions = csr.conditions.clone();
-        conditions.push(json!({
-            "type": "Approved",
-            "status": "True",
-            "reason": "NodeCSRApprove",
-            "message": format!("Approved by nodevet for {verdict}"),
-            "lastUpdateTime": Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string(),
-        }));
-        let body = json!({
-            "apiVersion": "certificates.k8s.io/v1",
-            "kind": "CertificateSigningRequest",
-            "metadata": csr.meta,
-            "status": {"conditions": conditions},
-        });
-        let params = PostParams { field_manager: Some("nodevet".into()), ..PostParams::default() };
-        let request = Request::new(csr_source(&self.connection).path("v1"))
-            .replace_subresource("approval", &csr.meta.name, &params, body.to_string().into())
-            .map_err(kube::Error::BuildRequest)?;
-        within(self.connection.client().request::<IgnoredAny>(request)).await.map(drop)
+    /// The whole of a CSR that was too large to keep. `None` if it has changed since.
+    pub(super) async fn read(&self, known: &Csr) -> Result<Option<Csr>, ApiError> {
+        let object = csr_source(&self.connection).get::<CsrObject>("v1", &known.meta.name).await?;
+        Ok(object.and_then(CsrObject::pending).filter(|csr| csr.meta.resource_version == known.meta.resource_version))
     }
+}
+
+/// Approves a CSR. The uid and resourceVersion make sure that it lands on the very request that was judged.
+pub async fn write_approval(connection: &Connection, csr: &Csr, reason: &str, message: &str) -> Result<(), ApiError> {
+    let mut conditions = csr.conditions.clone();
+    conditions.push(json!({
+        "type": "Approved",
+        "status": "True",
+        "reason": reason,
+        "message": message,
+        "lastUpdateTime": Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string(),
+    }));
+    let body = json!({
+        "apiVersion": "certificates.k8s.io/v1",
+        "kind": "CertificateSigningRequest",
+        "metadata": csr.meta,
+        "status": {"conditions": conditions},
+    });
+    let params = PostParams { field_manager: Some("nodevet".into()), ..PostParams::default() };
+    let request = Request::new(csr_source(connection).path("v1"))
+        .replace_subresource("approval", &csr.meta.name, &params, body.to_string().into())
+        .map_err(kube::Error::BuildRequest)?;
+    within(connection.client().request::<IgnoredAny>(request)).await.map(drop)
 }

@@ -1,6 +1,12 @@
-//! The pending CSRs, as the watch reports them.
+//! The pending CSRs and the approved identities, as the watch reports them.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+};
 
 use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
@@ -9,7 +15,7 @@ use tokio::sync::mpsc;
 use super::{Csr, CsrObject, csr_source};
 use crate::{
     api::{Connection, Object, Standing, Update},
-    policy::{Config, Gate},
+    policy::{Config, Gate, Identity},
     telemetry::Metrics,
 };
 
@@ -18,6 +24,8 @@ const SOURCE: [(&str, &str); 1] = [("source", "csrs")];
 /// Every pending CSR for a kubelet signer, by name.
 pub struct Backlog {
     pending: Mutex<HashMap<Arc<str>, Arc<Csr>>>,
+    identities: Mutex<HashMap<Arc<str>, Identity>>,
+    is_current: AtomicBool,
     metrics: Arc<Metrics>,
 }
 
@@ -26,7 +34,8 @@ impl Backlog {
     pub fn follow(connection: &Connection, metrics: Arc<Metrics>) -> (Arc<Self>, mpsc::UnboundedReceiver<Arc<str>>) {
         metrics.inventory_synced.get_or_create(&SOURCE).set(0);
         let (changed, changes) = mpsc::unbounded_channel();
-        let backlog = Arc::new(Self { pending: Mutex::default(), metrics });
+        let (pending, identities, is_current) = Default::default();
+        let backlog = Arc::new(Self { pending, identities, is_current, metrics });
         let shared = backlog.clone();
         connection.spawn(
             "the watch of CSRs",
@@ -39,6 +48,15 @@ impl Backlog {
 
     pub(super) fn get(&self, name: &str) -> Option<Arc<Csr>> {
         self.pending.lock().get(name).cloned()
+    }
+
+    pub(super) fn identity(&self, name: &str) -> Option<Identity> {
+        self.identities.lock().get(name).cloned()
+    }
+
+    /// Whether every approved identity has been seen.
+    pub(super) fn is_current(&self) -> bool {
+        self.is_current.load(Ordering::Acquire)
     }
 
     /// Brings the gauges up to date for a scrape.
@@ -57,29 +75,32 @@ impl Backlog {
 
     /// Returns the name of the CSR, if this is news.
     fn apply(&self, update: Update<CsrObject>) -> Option<Arc<str>> {
-        let (name, csr): (Arc<str>, _) = match update {
+        let (name, identity, csr): (Arc<str>, _, _) = match update {
             Update::Put(object) => {
                 let meta = object.meta();
                 // A new list repeats what is known, and a signature is costly to check.
                 if self.get(&meta.name).is_some_and(|known| known.meta.resource_version == meta.resource_version) {
                     return None;
                 }
-                (meta.name.as_str().into(), object.pending())
+                (meta.name.as_str().into(), object.identity(), object.waiting())
             }
-            Update::Delete(key) => (key.name.into(), None),
+            Update::Delete(key) => (key.name.into(), None, None),
             Update::Standing(standing) => {
-                self.metrics
-                    .inventory_synced
-                    .get_or_create(&SOURCE)
-                    .set(matches!(standing, Standing::Current(_)).into());
+                let is_current = matches!(standing, Standing::Current(_));
+                self.is_current.store(is_current, Ordering::Release);
+                self.metrics.inventory_synced.get_or_create(&SOURCE).set(is_current.into());
                 return None;
             }
         };
-        let mut pending = self.pending.lock();
-        match csr {
-            Some(csr) => drop(pending.insert(name.clone(), Arc::new(csr))),
-            None => drop(pending.remove(&name)?),
-        }
-        Some(name)
+        let is_news = put(&self.identities, &name, identity) | put(&self.pending, &name, csr.map(Arc::new));
+        is_news.then_some(name)
     }
+}
+
+/// Returns whether there was or is a value.
+fn put<T>(map: &Mutex<HashMap<Arc<str>, T>>, name: &Arc<str>, value: Option<T>) -> bool {
+    let (mut map, is_there) = (map.lock(), value.is_some());
+    let was_there = map.remove(name).is_some();
+    map.extend(value.map(|value| (name.clone(), value)));
+    was_there || is_there
 }

@@ -5,6 +5,7 @@
 
 use std::{collections::HashSet, net::IpAddr};
 
+use ring::digest::{SHA256, digest};
 use x509_parser::{
     asn1_rs::{Any, Class, FromDer, Oid, Tag},
     certification_request::X509CertificationRequest,
@@ -67,6 +68,11 @@ pub struct Pkcs10 {
 impl Pkcs10 {
     /// Reads `spec.request`, and checks all that needs no other field.
     pub fn parse(text: &[u8]) -> Result<Self, BadRequest> {
+        Self::parse_with_key(text).map(|(request, _)| request)
+    }
+
+    /// Also returns the SHA-256 digest of its SubjectPublicKeyInfo.
+    pub(super) fn parse_with_key(text: &[u8]) -> Result<(Self, Box<[u8]>), BadRequest> {
         let block = pem::parse(text).map_err(|_| BadRequest::Pem)?;
         let openings = text.windows(b"-----BEGIN".len()).filter(|window| window == b"-----BEGIN").count();
         if openings != 1 || block.tag() != "CERTIFICATE REQUEST" || block.headers().iter().next().is_some() {
@@ -80,7 +86,8 @@ impl Pkcs10 {
             return Err(BadRequest::SmallKey(bit_length(key.modulus)));
         }
         request.verify_signature().map_err(|_| BadRequest::Signature)?;
-        Ok(Self { common_name: common_name(&info.subject)?, sans: requested_sans(info.raw)? })
+        let key = digest(&SHA256, info.subject_pki.raw).as_ref().into();
+        Ok((Self { common_name: common_name(&info.subject)?, sans: requested_sans(info.raw)? }, key))
     }
 }
 

@@ -1,7 +1,7 @@
-//! The order in which CSRs get their turn, and what is remembered of each between turns.
+//! When CSRs get their turn, and what is remembered of each between turns.
 
 use std::{
-    collections::{HashMap, VecDeque},
+    collections::HashMap,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -9,11 +9,11 @@ use std::{
 use futures::StreamExt;
 use tokio_util::time::{DelayQueue, delay_queue::Key};
 
-use super::{Csr, renewal::Target};
+use super::{Csr, inquiries::Dossier, turns::Turns};
 use crate::{
     inventory::{Changes, Dependents},
     limits::Backoff,
-    policy::{Served, Topic},
+    policy::Topic,
 };
 
 pub type Name = Arc<str>;
@@ -25,30 +25,24 @@ pub struct Waiting {
     pub due: Instant,
     /// An approval is under way, or done and not yet seen by the watch.
     pub is_taken: bool,
-    /// The last verdict that was counted, as a hash, and whether it has been told.
-    pub last_verdict: Option<(u64, bool)>,
-    /// The kubelet that was last asked.
-    pub asked: Option<(Target, Evidence)>,
+    /// Hashes of the last verdict that was counted, and of the last notice that was told.
+    pub counted: Option<u64>,
+    pub told: Option<u64>,
+    /// Most CSRs never need one.
+    pub dossier: Option<Box<Dossier>>,
     /// For approvals that fail.
     pub retries: Backoff,
-    /// For kubelets that do not answer and Events that are over the budget.
+    /// For Events that are over the budget.
     pub slow_retries: Backoff,
     is_queued: bool,
     timer: Option<Key>,
-}
-
-pub enum Evidence {
-    Awaited,
-    Found(Served, Instant),
-    /// The kubelet is worth asking again from this time on.
-    Missing(Option<Instant>),
 }
 
 /// All pending CSRs. One gets a turn when it is new, when its facts change, or when its delay is over.
 #[derive(Default)]
 pub struct Queue {
     waiting: HashMap<Name, Waiting>,
-    turns: VecDeque<Name>,
+    turns: Turns,
     delayed: DelayQueue<Name>,
     dependents: Dependents<Name>,
 }
@@ -60,15 +54,17 @@ impl Queue {
         old.as_ref().and_then(|old| old.timer.as_ref()).map(|timer| self.delayed.try_remove(timer));
         self.dependents.set(name, Vec::new());
         let Some(csr) = csr else { return };
+        let same = old.as_ref().filter(|old| old.csr.meta.uid == csr.meta.uid);
         let waiting = Waiting {
-            last_verdict: old.filter(|old| old.csr.meta.uid == csr.meta.uid).and_then(|old| old.last_verdict),
+            counted: same.and_then(|old| old.counted),
+            told: same.and_then(|old| old.told),
+            is_queued: same.is_some_and(|old| old.is_queued),
             csr,
             due: Instant::now(),
             is_taken: false,
-            asked: None,
+            dossier: None,
             retries: Backoff::new(Duration::from_millis(100), Duration::from_secs(10)),
             slow_retries: Backoff::new(Duration::from_secs(10), Duration::from_secs(600)),
-            is_queued: false,
             timer: None,
         };
         self.waiting.insert(name.clone(), waiting);
@@ -83,7 +79,7 @@ impl Queue {
     pub fn wake(&mut self, name: &str) {
         if let Some(waiting) = self.waiting.get_mut(name).filter(|waiting| !waiting.is_queued) {
             (waiting.is_queued, waiting.due) = (true, Instant::now());
-            self.turns.push_back(name.into());
+            self.turns.push(&waiting.csr.username, name.into());
         }
     }
 
@@ -93,11 +89,13 @@ impl Queue {
         names.iter().for_each(|name| self.wake(name));
     }
 
-    /// Replaces any earlier delay.
-    pub fn wake_after(&mut self, name: &str, delay: Duration) {
-        if let Some(waiting) = self.waiting.get_mut(name) {
-            waiting.timer.take().map(|timer| self.delayed.try_remove(&timer));
-            waiting.timer = Some(self.delayed.insert(name.into(), delay));
+    /// Of several delays the shortest counts, so each turn must ask again for those that it still needs.
+    pub fn wake_within(&mut self, name: &str, delay: Duration) {
+        let Some(waiting) = self.waiting.get_mut(name) else { return };
+        let deadline = tokio::time::Instant::now() + delay;
+        match &waiting.timer {
+            Some(timer) => self.delayed.reset_at(timer, deadline.min(self.delayed.deadline(timer))),
+            None => waiting.timer = Some(self.delayed.insert_at(name.into(), deadline)),
         }
     }
 
@@ -118,7 +116,7 @@ impl Queue {
 
     /// The next in line, unless it has gone or is being approved.
     pub fn next_turn(&mut self) -> Option<Arc<Csr>> {
-        let waiting = self.waiting.get_mut(&self.turns.pop_front()?)?;
+        let waiting = self.waiting.get_mut(&self.turns.pop()?)?;
         waiting.is_queued = false;
         (!waiting.is_taken).then(|| waiting.csr.clone())
     }

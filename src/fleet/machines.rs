@@ -66,7 +66,7 @@ impl State {
         match update {
             Update::Put(Some(Record::Machine(id, Some(machine)))) => {
                 let key = Key { namespace: id.namespace.to_string(), name: id.name.to_string() };
-                let cluster = Key { namespace: key.namespace.clone(), name: machine.cluster.to_string() };
+                let cluster = Key { namespace: key.namespace.clone(), name: machine.cluster().to_string() };
                 if self.owners.get(&key).is_some_and(|owner| **owner != cluster) {
                     self.remove(&key);
                 }

@@ -29,7 +29,7 @@ pub struct Fresh(Overlay);
 impl Fresh {
     /// Whether it holds this Machine.
     pub fn covers(&self, id: &MachineId) -> bool {
-        self.0.machines.iter().any(|(read, _)| read == id)
+        self.0.covers(id)
     }
 }
 
@@ -65,7 +65,7 @@ impl Live {
         let nodes = try_join_all(nodes.take(MOST_READS).map(|name| self.node(name)));
         let read = tokio::time::timeout(PATIENCE, try_join(machines, nodes)).await;
         let (machines, nodes) = read.map_err(|_| ApiError::Timeout)??;
-        Ok(Fresh(Overlay { machines, nodes }))
+        Ok(Fresh(Overlay::new(machines, nodes)))
     }
 
     /// Whether a Node of this name is stored now.

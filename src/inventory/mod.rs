@@ -21,7 +21,7 @@ use tokio::sync::watch;
 
 use crate::{
     api::Standing,
-    policy::{Cluster, Config, MachineApi, NodeName, Topic, View},
+    policy::{Cluster, Config, Identity, MachineApi, NodeName, Topic, View},
     telemetry::Metrics,
 };
 
@@ -109,6 +109,12 @@ impl Inventory {
                 }
             }
         }
+    }
+
+    /// Notes the identity that the CSR of this name has given, or is about to.
+    pub(crate) fn put_identity(&self, csr: &str, identity: Option<Identity>) {
+        let topics = self.cluster.write().put_identity(csr, identity);
+        self.changed(&topics, None);
     }
 
     /// Says how far a row's records can be trusted.

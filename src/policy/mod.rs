@@ -17,14 +17,15 @@ mod witnesses;
 pub(crate) use cluster::Overlay;
 pub use cluster::{Cluster, Topic};
 pub use config::Config;
-pub(crate) use gates::{Action, Answer, Evidence, Need, Review, Route, Ruling};
+pub(crate) use gates::{Action, Answer, Evidence, Need, Request, Review, Route, Ruling, Seals};
 pub use gates::{Admission, Repair, Served, Side, Write};
 pub use hosts::{Matched, Step};
 pub(crate) use model::Seal;
 pub use model::{
-    Address, AddressType, DnsName, Entry, Fact, Facts, Flaw, Gate, MAX_ADDRESSES, Machine, MachineApi, MachineId,
-    Networks, Node, NodeName, Reason, StoredMachine, StoredNode, is_usable,
+    Address, AddressType, DnsName, Entry, Fact, Facts, Flaw, Gate, Identity, MAX_ADDRESSES, Machine, MachineApi,
+    MachineId, Networks, Node, NodeName, Reason, StoredMachine, StoredNode, is_usable,
 };
 pub use rules::{Cause, Finding, Verdict, Violation};
 pub use view::View;
 pub use witnesses::Voucher;
+pub(crate) use witnesses::dns::Answers as DnsAnswers;

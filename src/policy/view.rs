@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::{
     cluster::{Cluster, Overlay, Records, Topic},
     config::Config,
-    gates::{self, Admission, Answer, Evidence, Repair, Review, Ruling, Served, Write},
+    gates::{self, Admission, Answer, Evidence, Repair, Request, Review, Ruling, Seals, Served, Write},
     hosts::{Directory, Subject},
     model::{Entry, Facts, Gate, Networks, Node, NodeName},
     rules::{Finding, Verdict},
@@ -61,12 +61,16 @@ impl<'a> View<'a> {
 
     /// A denied status write also loses the node's conditions, so only what is new counts against it.
     pub fn admit(&self, write: Write<'_>) -> Admission {
-        gates::admit(&self.directory, write)
+        gates::admit(&self.directory, write, self.seals(write))
     }
 
     /// `None` if the list is good, or nothing better can be made of it.
     pub fn repair(&self, write: Write<'_>) -> Option<Repair> {
-        gates::repair(&self.directory, write)
+        gates::repair(&self.directory, write, self.seals(write))
+    }
+
+    fn seals(&self, write: Write<'_>) -> Seals<'a> {
+        Seals::unchanged(write.stored.and_then(|stored| gates::seal_on(&self.directory, stored)))
     }
 
     /// What one of the webhooks does about a write.
@@ -76,7 +80,7 @@ impl<'a> View<'a> {
 
     /// The node must own every SAN. DNS is not asked.
     pub fn serving(&self, name: &NodeName, sans: &[Entry]) -> Verdict {
-        gates::serving(&self.directory, name, sans)
+        gates::serving(&self.directory, name, sans, None).so_far
     }
 
     /// The fallback: a kubelet may have again what it already serves, unless that is reserved or now another's.
@@ -87,6 +91,11 @@ impl<'a> View<'a> {
     /// Exactly one new Machine must be waiting for a node of this name. `asked` is when the CSR was made.
     pub fn client(&self, name: &NodeName, asked: Option<Timestamp>) -> Verdict {
         gates::client(&self.directory, name, asked)
+    }
+
+    /// What the approver does about a CSR.
+    pub(crate) fn request(&self, request: Request<'_>, evidence: &Evidence) -> Answer<Verdict> {
+        gates::request(&self.directory, request, evidence)
     }
 
     /// The smallest addition to the config that would allow it, as one line of YAML. `None` if none would.

@@ -37,18 +37,15 @@ impl Webhook {
 
     /// Denies or repairs only on records that were read just now or, past the budget, are being followed.
     pub(super) async fn rule(&self, review: Review<'_>) -> Result<Ruling, Refusal> {
-        if !self.health.borrow().has_synced() {
-            return Err(Refusal::NotSynced);
-        }
-        let name = &review.write.incoming.name;
+        let (write, name) = (review.write, &review.write.incoming.name);
         let (mut evidence, mut fresh, mut has_budget) = (Evidence::default(), Fresh::default(), None);
         let mut may_read = || *has_budget.get_or_insert_with(|| self.rereads.spend(name.as_str()));
-        loop {
+        while self.health.borrow().has_synced() {
             let Answer { so_far, needs } = self.inventory.read_with(&fresh, |view| view.review(review, &evidence));
             match needs.zip(so_far.objection()) {
                 None if self.is_sound(&so_far) => return Ok(so_far),
-                None if review.write.changes_addresses() => return Err(Refusal::NotSynced),
-                None => return Ok(Ruling::allow()),
+                None if !write.changes_addresses() => return Ok(Ruling::allow()),
+                None => break,
                 Some((Need::Existence, _)) => evidence.exists = Some(self.exists(name, may_read()).await),
                 Some((_, verdict)) => {
                     evidence.has_records = true;
@@ -58,6 +55,19 @@ impl Webhook {
                 }
             }
         }
+        // Whether a Node exists needs no Machine.
+        let is_unknown = write.stored.is_none() && evidence.exists.is_none();
+        match is_unknown && self.exists(name, may_read()).await {
+            true => Ok(Ruling::on_existing(review.route)),
+            false => Err(Refusal::NotSynced),
+        }
+    }
+
+    /// Lets through what needs no ruling: a heartbeat, and the labelling of a trusted writer's list.
+    pub(super) fn excuse(&self, review: Review<'_>, refusal: Refusal) -> Result<Ruling, Refusal> {
+        let ruling = Ruling::allow().sealed(&self.inventory.config(), review);
+        let is_heartbeat = matches!(refusal, Refusal::Unconfirmed(_)) && !review.write.changes_addresses();
+        if is_heartbeat || ruling.seal.is_some() { Ok(ruling) } else { Err(refusal) }
     }
 
     async fn exists(&self, name: &NodeName, may_read: bool) -> bool {
@@ -80,6 +90,7 @@ impl Webhook {
         let health = self.health.borrow();
         match &ruling.action {
             _ if health.is_current() || self.inventory.config().mode == Mode::Warn => true,
+            Action::Conflict => true,
             Action::Deny(verdict) => !verdict.violations.iter().all(Violation::rests_on_inventory),
             Action::Repair(repair) => !repair.verdict.violations.iter().any(Violation::rests_on_inventory),
             Action::Allow(verdict) => health.knows_machines() || verdict.iter().all(|it| it.matched.step.is_some()),

@@ -21,7 +21,7 @@ use reply::Reply;
 
 use crate::{
     api::ApiError,
-    policy::{Review, Route, Ruling, Write},
+    policy::{Review, Route, Ruling, Seals, Write},
     text,
 };
 
@@ -76,15 +76,12 @@ async fn answer(webhook: Arc<Webhook>, route: Route, request: Request) -> Result
 
 async fn decide(webhook: &Webhook, route: Route, request: &request::Request) -> Result<Ruling, Refusal> {
     let Some((stored, incoming)) = request.nodes() else { return Ok(Ruling::allow()) };
-    let write = Write { user: request.user(), stored: stored.as_ref(), incoming: &incoming };
-    let review = Review { route, write, has_news: write.changes_addresses() && request.news().is_some() };
+    let write = Write { user: request.user(), stored: stored.as_ref().map(|it| &it.node), incoming: &incoming.node };
+    let seals = Seals { stored: stored.as_ref().and_then(|it| it.seal.as_ref()), incoming: incoming.seal.as_ref() };
+    let review = Review { route, write, seals, has_news: write.changes_addresses() && request.news().is_some() };
     let ruling = webhook.rule(review).await;
     if !request.is_dry_run() {
         report::report(webhook, review, request, ruling.as_ref().ok());
     }
-    match ruling {
-        // A heartbeat never depends on an answer that nodevet cannot give.
-        Err(Refusal::Unconfirmed(_)) if !write.changes_addresses() => Ok(Ruling::allow()),
-        ruling => ruling,
-    }
+    ruling.or_else(|refusal| webhook.excuse(review, refusal))
 }

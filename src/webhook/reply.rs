@@ -12,8 +12,9 @@ use serde_json::json;
 
 use super::request::Request;
 use crate::{
+    api::Object,
     inventory::wire::NodeObject,
-    policy::{Action, Ruling},
+    policy::{Action, Ruling, Seal},
     text,
 };
 
@@ -48,6 +49,7 @@ impl Reply {
     pub fn to(request: Request, ruling: &Ruling) -> Self {
         let status = match &ruling.action {
             Action::Deny(verdict) => Some(Status::failure(&request.denial(verdict), "Forbidden").with_code(403)),
+            Action::Conflict => Some(conflict(&request)),
             _ => None,
         };
         let patch = patch(&request, ruling);
@@ -63,6 +65,12 @@ impl Reply {
     }
 }
 
+/// As the API server words it. A kubelet goes by the reason.
+fn conflict(request: &Request) -> Status {
+    let name = request.object.as_ref().map_or("", |node| &node.meta().name);
+    Status::failure(&format!("nodes \"{}\" already exists", text::excerpt(name)), "AlreadyExists").with_code(409)
+}
+
 /// `add` also replaces, and does not need its target to be there.
 fn patch(request: &Request, ruling: &Ruling) -> Option<ByteString> {
     let mut steps = Vec::new();
@@ -70,6 +78,12 @@ fn patch(request: &Request, ruling: &Ruling) -> Option<ByteString> {
         let [stored, incoming] =
             [&request.old_object, &request.object].map(|it| it.as_ref().map_or(&[][..], NodeObject::addresses));
         steps.push(json!({"op": "add", "path": "/status/addresses", "value": repair.apply(stored, incoming)}));
+    }
+    if let Some(seal) = ruling.seal.as_ref().map(ToString::to_string) {
+        steps.push(match request.object.as_ref().is_some_and(|node| node.meta().has_labels()) {
+            true => json!({"op": "add", "path": format!("/metadata/labels/{}", Seal::LABEL.replace('/', "~1")), "value": seal}),
+            false => json!({"op": "add", "path": "/metadata/labels", "value": {Seal::LABEL: seal}}),
+        });
     }
     (!steps.is_empty()).then(|| ByteString(json!(steps).to_string().into()))
 }

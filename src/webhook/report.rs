@@ -1,21 +1,16 @@
 //! Counts a ruling, and tells the operator of one that found fault.
 
-use jiff::Timestamp;
-
 use super::{Webhook, request::Request};
 use crate::{
     policy::{Action, Review, Ruling, Verdict},
     telemetry::{Channel, Notice, Subject, metrics::Outcome},
 };
 
-/// A write that keeps coming is told again before its Event, which lives an hour, is gone.
-const RETELL_SECONDS: u64 = 3000;
-
 /// `ruling` is `None` if there was none to give.
 pub fn report(webhook: &Webhook, review: Review<'_>, request: &Request, ruling: Option<&Ruling>) {
     let (outcome, verdict) = match ruling.map(|ruling| (&ruling.action, ruling.warnings.is_empty())) {
         None => (Outcome::Error, None),
-        Some((Action::Allow(_), true)) => (Outcome::Allowed, None),
+        Some((Action::Allow(_), true) | (Action::Conflict, _)) => (Outcome::Allowed, None),
         Some((Action::Allow(verdict), false)) => (Outcome::Warned, verdict.as_ref()),
         Some((Action::Deny(verdict), _)) => (Outcome::Denied, Some(verdict)),
         Some((Action::Repair(repair), _)) => (Outcome::Repaired, Some(&repair.verdict)),
@@ -38,7 +33,8 @@ pub fn report(webhook: &Webhook, review: Review<'_>, request: &Request, ruling: 
         is_quiet: false,
         reason,
         message,
-        occasion: Timestamp::now().as_second().unsigned_abs() / RETELL_SECONDS,
+        // A write that keeps coming is told again before its Event is gone.
+        occasion: webhook.notices.occasion(),
     };
     webhook.notices.post(Channel::Webhook, notice);
 }

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::Refusal;
 use crate::{
     inventory::wire::NodeObject,
-    policy::{Node, Verdict},
+    policy::{StoredNode, Verdict},
     text,
 };
 
@@ -87,10 +87,10 @@ impl Request {
     }
 
     /// The stored and the incoming Node. `None` if this is no write of a Node that could be stored.
-    pub fn nodes(&self) -> Option<(Option<Node>, Node)> {
-        let incoming = self.object.as_ref().filter(|_| self.is_node_write())?.record()?;
+    pub fn nodes(&self) -> Option<(Option<StoredNode>, StoredNode)> {
+        let incoming = self.object.as_ref().filter(|_| self.is_node_write())?.stored()?;
         let stored = self.old_object.as_ref().filter(|_| self.operation == Operation::Update);
-        Some((stored.and_then(NodeObject::record), incoming))
+        Some((stored.and_then(NodeObject::stored), incoming))
     }
 
     /// What a denial would cost besides the addresses, as printable text. `None` if nothing of note.

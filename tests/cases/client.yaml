@@ -72,6 +72,7 @@
   client: {node: w0}
   expect: pending
   reason: NodeExists
+  mentions: [nodevet recover w0]
 
 - name: no-identity-from-a-bound-machine
   machines: [{name: m0, node: w0, addresses: InternalDNS=w0}]
@@ -84,11 +85,13 @@
   client: {node: w0}
   expect: pending
 
-- name: a-replacement-joins-beside-the-bound-machine-of-that-name
+- name: a-replacement-waits-while-a-bound-machine-holds-its-name
   machines: [{name: old, node: w0, addresses: InternalDNS=w0}, {name: new, addresses: InternalDNS=w0}]
   client: {node: w0}
-  expect: approve
-  matched: new
+  expect: pending
+  reason: MachineBound
+  mentions: [nodevet recover w0]
+  matched: old
 
 - name: a-replacement-joins-by-short-name-while-the-old-machine-goes
   machines:

@@ -251,8 +251,8 @@
 
 - name: namesakes-in-one-api-are-two-hosts
   machines:
-    - {name: m0, api: capi, addresses: InternalIP=10.0.0.1 InternalDNS=w0}
-    - {name: m0, api: capi, namespace: default, addresses: InternalIP=10.0.0.1 InternalDNS=w0}
+    - {name: m0, addresses: InternalIP=10.0.0.1 InternalDNS=w0}
+    - {name: m0, namespace: default, addresses: InternalIP=10.0.0.1 InternalDNS=w0}
   nodes: [{name: w0}]
   serving: {node: w0, sans: [w0, 10.0.0.1]}
   expect: pending

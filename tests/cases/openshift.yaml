@@ -32,12 +32,24 @@
   expect: deny
   reason: NotPrimary
 
-- name: the-node-ip-overrides-the-machine-network
+- name: the-machine-network-overrides-a-wrong-node-ip
   objects: [*infrastructure]
   machines: [*m0]
   nodes: [{name: w0, annotations: {alpha.kubernetes.io/provided-node-ip: 172.22.0.9}}]
-  write: {node: w0, addresses: InternalIP=172.22.0.9 InternalIP=10.0.0.1}
+  write: {node: w0, addresses: InternalIP=172.22.0.9}
+  expect: deny
+  reason: NotPrimary
+  then:
+    - {write: {node: w0, addresses: InternalIP=10.0.0.1}, expect: allow}
+
+- name: a-remote-worker-keeps-its-node-ip
+  objects: [*infrastructure]
+  machines: [{name: m0, node: w0, addresses: InternalIP=172.22.0.9 InternalIP=10.8.0.1}]
+  nodes: [{name: w0, annotations: {alpha.kubernetes.io/provided-node-ip: 10.8.0.1}}]
+  write: {node: w0, addresses: InternalIP=10.8.0.1}
   expect: allow
+  then:
+    - {write: {node: w0, addresses: InternalIP=172.22.0.9}, expect: deny, reason: NotPrimary}
 
 - name: openstacks-machine-network-with-no-vips
   objects:
@@ -142,3 +154,15 @@
   nodes: [{name: w0}]
   serving: {node: w0, sans: [w0, 10.0.0.1, 10.0.0.250]}
   expect: approve
+
+- name: a-host-subnets-egress-ip-counts-as-ovns-does
+  objects:
+    - {apiVersion: network.openshift.io/v1, kind: HostSubnet, metadata: {name: w0}, host: w0, hostIP: 10.0.0.1, subnet: 10.128.0.0/23, egressIPs: [10.0.0.60], egressCIDRs: [10.0.0.0/24]}
+  machines: [*m0, {name: m1, node: w1, addresses: InternalIP=10.0.0.2}]
+  nodes: [{name: w0}, {name: w1}]
+  write: {node: w0, addresses: InternalIP=10.0.0.1 InternalIP=10.0.0.60}
+  expect: allow
+  then:
+    - {serving: {node: w0, sans: [w0, 10.0.0.1, 10.0.0.60]}, expect: approve}
+    - {serving: {node: w0, sans: [w0, 10.0.0.61]}, expect: pending, reason: NotOnMachine}
+    - {serving: {node: w1, sans: [w1, 10.0.0.60]}, expect: pending, reason: Taken}

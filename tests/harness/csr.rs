@@ -28,6 +28,7 @@ pub struct Csr {
     pub key: KeyPair,
     /// Sent in place of the PEM that `params` and `key` make.
     pub request: Option<String>,
+    pub expiration_seconds: Option<u32>,
 }
 
 /// How the approver dealt with a CSR.
@@ -48,6 +49,7 @@ impl Csr {
             params: kubelet_params(node, sans)?,
             key: new_key()?,
             request: None,
+            expiration_seconds: None,
         })
     }
 
@@ -76,7 +78,7 @@ impl Csr {
             "apiVersion": "certificates.k8s.io/v1",
             "kind": "CertificateSigningRequest",
             "metadata": {"name": self.name},
-            "spec": {"request": base64(&self.pem()?), "signerName": self.signer, "usages": self.usages},
+            "spec": {"request": base64(&self.pem()?), "signerName": self.signer, "usages": self.usages, "expirationSeconds": self.expiration_seconds},
         }))
     }
 }

@@ -44,6 +44,8 @@ pub struct Machine {
     pub addresses: String,
     pub api: MachineApi,
     pub namespace: Option<String>,
+    /// A Cluster API Machine's cluster. By default all are in one.
+    pub cluster: Option<String>,
     /// The nodeRef.
     pub node: Option<String>,
     #[serde(rename = "providerID")]
@@ -101,7 +103,7 @@ impl Manifest for Machine {
         if self.api == MachineApi::ClusterApi {
             // What the real schema requires.
             machine["spec"] = json!({
-                "clusterName": "test",
+                "clusterName": self.cluster.as_deref().unwrap_or("test"),
                 "bootstrap": {"dataSecretName": self.name},
                 "infrastructureRef": {"apiGroup": "infrastructure.cluster.x-k8s.io", "kind": "TestMachine", "name": self.name},
             });

@@ -36,6 +36,7 @@ pub mod pod;
 pub mod port;
 pub mod process;
 pub mod relay;
+pub mod resolver;
 pub mod review;
 pub mod scene;
 pub mod stop;

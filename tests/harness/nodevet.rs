@@ -18,6 +18,7 @@ use super::{
     pki::{Authority, random_hex},
     port::Port,
     process::Process,
+    resolver::Resolver,
     volume::project,
     wait::eventually,
     webhook::Webhook,
@@ -45,6 +46,7 @@ pub struct Builder<'a> {
     env: Vec<(String, OsString)>,
     webhook: bool,
     default_args: bool,
+    resolver: Option<&'a Resolver>,
 }
 
 /// A running nodevet server.
@@ -62,7 +64,12 @@ pub struct Nodevet {
     pub folder: PathBuf,
 }
 
-impl Builder<'_> {
+impl<'a> Builder<'a> {
+    /// Gives it this resolver in place of the system's own.
+    pub fn resolver(self, resolver: &'a Resolver) -> Self {
+        Self { resolver: Some(resolver), ..self }
+    }
+
     /// The text of the config file.
     pub fn config(self, yaml: &str) -> Self {
         Self { config: yaml.into(), ..self }
@@ -126,6 +133,9 @@ impl Builder<'_> {
         defaults.retain(|(flag, _)| !self.args.iter().any(|arg| arg.to_string_lossy().starts_with(flag)));
 
         let mut command = command(&folder)?;
+        if let Some(resolver) = self.resolver {
+            command = resolver.around(&command);
+        }
         if self.default_args {
             command.args(defaults.iter().map(|(flag, value)| format!("{flag}{value}")));
         } else {
@@ -152,7 +162,16 @@ impl Nodevet {
     /// By default: an empty config, a certificate in files, no leader election and no status controller.
     pub fn builder(cluster: &Cluster) -> Builder<'_> {
         let (args, env) = (Vec::new(), Vec::new());
-        Builder { cluster, config: String::new(), kubeconfig: None, args, env, webhook: true, default_args: true }
+        Builder {
+            cluster,
+            config: String::new(),
+            kubeconfig: None,
+            args,
+            env,
+            webhook: true,
+            default_args: true,
+            resolver: None,
+        }
     }
 
     /// Its webhook, ready to [`register`](Webhook::register).

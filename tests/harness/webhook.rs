@@ -21,13 +21,22 @@ pub struct Webhook {
     service: Option<String>,
     ca_pem: String,
     failure_policy: &'static str,
-    mutating: bool,
+    /// The mutating route, if there is one.
+    mutating: Option<&'static str>,
+    later: Option<Value>,
 }
 
 impl Webhook {
     /// `URL/validate`, failing closed, so that a broken webhook cannot pass for one that allows.
     pub fn new(url: &str, ca_pem: &str) -> Self {
-        Self { url: url.into(), service: None, ca_pem: ca_pem.into(), failure_policy: "Fail", mutating: false }
+        Self {
+            url: url.into(),
+            service: None,
+            ca_pem: ca_pem.into(),
+            failure_policy: "Fail",
+            mutating: None,
+            later: None,
+        }
     }
 
     /// The same, behind port 443 of a Service in `default`. The cluster's egress must have a route for it.
@@ -37,7 +46,19 @@ impl Webhook {
 
     /// Also registers `URL/mutate`.
     pub fn mutating(self) -> Self {
-        Self { mutating: true, ..self }
+        Self { mutating: Some("mutate"), ..self }
+    }
+
+    /// Also registers `URL/keep`, as the chart does by default.
+    pub fn keeping(self) -> Self {
+        Self { mutating: Some("keep"), ..self }
+    }
+
+    /// Has the API server call the other's mutating webhook after this one's.
+    pub fn followed_by(self, other: &Self) -> Self {
+        let mut later = other.hook("mutate");
+        later["name"] = json!("later.nodevet.test");
+        Self { later: Some(later), ..self }
     }
 
     /// Sets `failurePolicy: Ignore`.
@@ -47,7 +68,7 @@ impl Webhook {
 
     /// Replaces the cluster's registration, and waits until the API server acts on the new one.
     pub async fn register(&self, cluster: &Cluster) -> Result<()> {
-        let mutate = self.mutating.then(|| self.hook("mutate"));
+        let mutate = self.mutating.map(|route| self.hook(route)).into_iter().chain(self.later.clone());
         configure(cluster, "MutatingWebhookConfiguration", mutate).await?;
         configure(cluster, "ValidatingWebhookConfiguration", Some(self.hook("validate"))).await
     }
@@ -82,7 +103,7 @@ fn rule(operation: &str, resource: &str) -> Value {
 
 /// The API server loads a configuration some time after storing it. So each one carries a marker: a second webhook,
 /// for one labelled ConfigMap, whose condition fails before anything is called. Its error shows that both are loaded.
-async fn configure(cluster: &Cluster, kind: &str, hook: Option<Value>) -> Result<()> {
+async fn configure(cluster: &Cluster, kind: &str, hooks: impl IntoIterator<Item = Value>) -> Result<()> {
     let id = random_hex(12)?;
     let marker = json!({
         "name": "marker.nodevet.test",
@@ -97,7 +118,7 @@ async fn configure(cluster: &Cluster, kind: &str, hook: Option<Value>) -> Result
         "apiVersion": "admissionregistration.k8s.io/v1",
         "kind": kind,
         "metadata": {"name": NAME},
-        "webhooks": hook.into_iter().chain([marker]).collect::<Vec<_>>(),
+        "webhooks": hooks.into_iter().chain([marker]).collect::<Vec<_>>(),
     });
     cluster.admin().put(&configuration).await?;
     let probe = json!({"metadata": {"name": "marker", "labels": {"marker": id}}});

@@ -21,6 +21,11 @@ pub struct FactObject {
     status: Value,
     #[serde(default)]
     data: Value,
+    /// A HostSubnet has its fields at the top.
+    #[serde(default)]
+    host: Value,
+    #[serde(default, rename = "egressIPs")]
+    egress_ips: Value,
 }
 
 /// Where to find some of them, and how to read them.
@@ -48,6 +53,8 @@ impl FactSource {
         Self::new("config.openshift.io", "Network", "networks", network).only(None, "cluster"),
         Self::new("config.openshift.io", "Infrastructure", "infrastructures", infrastructure).only(None, "cluster"),
         Self::new("k8s.ovn.org", "EgressIP", "egressips", egress_ip),
+        Self::new("network.openshift.io", "HostSubnet", "hostsubnets", host_subnet),
+        Self::new("", "ConfigMap", "configmaps", kubeadm_config).only(Some("kube-system"), "kubeadm-config"),
     ];
 
     const fn new(
@@ -130,6 +137,18 @@ fn egress_ip(object: &FactObject) -> Vec<Fact> {
     let assignment =
         |item: &Value| Some(Fact::EgressIp(ip(item["egressIP"].as_str()?)?, item["node"].as_str()?.parse().ok()?));
     object.status["items"].as_array().into_iter().flatten().filter_map(assignment).collect()
+}
+
+fn host_subnet(object: &FactObject) -> Vec<Fact> {
+    let node = object.host.as_str().unwrap_or(&object.metadata.name);
+    texts([&object.egress_ips]).filter_map(|text| Some(Fact::EgressIp(ip(text)?, node.parse().ok()?))).collect()
+}
+
+fn kubeadm_config(object: &FactObject) -> Vec<Fact> {
+    let config =
+        object.data["ClusterConfiguration"].as_str().and_then(|text| serde_saphyr::from_str::<Value>(text).ok());
+    let domain = config.and_then(|config| config["networking"]["dnsDomain"].as_str()?.parse().ok());
+    domain.map(Fact::ClusterDomain).into_iter().collect()
 }
 
 fn service_networks<const N: usize>(fields: [&Value; N]) -> Vec<Fact> {

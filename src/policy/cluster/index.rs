@@ -1,42 +1,113 @@
 //! Finds records by what they mention, so that no decision scans them all.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{cmp::Ordering, collections::BTreeSet, sync::Arc};
 
-use super::{Mention, Topic};
+use super::Topic;
 
-pub(super) trait Record: Ord {
-    fn mentions(&self) -> impl Iterator<Item = Mention<'_>>;
+/// More records than this under one mention are a crowd. A verdict is told of a crowd but not who is in it, so it costs
+/// the same whatever the crowd's size, and no change within the crowd wakes it.
+const CROWD: usize = 16;
+
+pub(super) trait Record {
+    type Key: Ord + Clone;
+
+    fn key(&self) -> &Self::Key;
+    fn topics(&self) -> Vec<Topic>;
 }
 
-/// Sixteen bytes a mention. Records come out in their own order, whichever came first.
-pub(super) struct Index<R>(BTreeSet<(Topic, Option<Arc<R>>)>);
+/// What a lookup found. A topic is only a hash, so whoever relies on a record checks it.
+pub struct Hits<T> {
+    pub few: Vec<T>,
+    /// There are others, too many to look at.
+    pub is_crowd: bool,
+}
+
+impl<T> Hits<T> {
+    pub fn and(mut self, other: Self) -> Self {
+        self.few.extend(other.few);
+        Self { is_crowd: self.is_crowd || other.is_crowd, ..self }
+    }
+
+    pub fn map<U>(self, convert: impl FnMut(T) -> U) -> Hits<U> {
+        Hits { few: self.few.into_iter().map(convert).collect(), is_crowd: self.is_crowd }
+    }
+
+    pub fn filter(mut self, is_wanted: impl FnMut(&T) -> bool) -> Self {
+        self.few.retain(is_wanted);
+        self
+    }
+}
+
+/// Sixteen bytes a mention. Records come out in their keys' order, whichever came first.
+pub(super) struct Index<R>(BTreeSet<(Topic, Option<ByKey<R>>)>);
 
 impl<R> Default for Index<R> {
     fn default() -> Self {
-        Self(BTreeSet::new())
+        Self::EMPTY
     }
+}
+
+impl<R> Index<R> {
+    pub const EMPTY: Self = Self(BTreeSet::new());
 }
 
 impl<R: Record> Index<R> {
-    /// Returns the topics of both records.
+    /// Returns the topics under which a lookup now finds something else.
     pub fn replace(&mut self, old: Option<&Arc<R>>, new: Option<&Arc<R>>) -> Vec<Topic> {
-        let items = |record: Option<&Arc<R>>| -> Vec<(Topic, Option<Arc<R>>)> {
-            let mentions = record.into_iter().flat_map(|record| record.mentions());
-            mentions.map(|mention| (mention.topic(), record.cloned())).collect()
+        let [before, after] = [old, new].map(|record| {
+            let mut topics = record.map(|record| record.topics()).unwrap_or_default();
+            topics.sort_unstable();
+            topics.dedup();
+            topics
+        });
+        let item = |topic: &Topic, record: Option<&Arc<R>>| (*topic, record.cloned().map(ByKey));
+        before.iter().for_each(|topic| _ = self.0.remove(&item(topic, old)));
+
+        let is_in = |topics: &[Topic], topic: &Topic| topics.binary_search(topic).is_ok();
+        let stays_crowded = |topic: &Topic| {
+            let stays = usize::from(is_in(&before, topic) && is_in(&after, topic));
+            topic.can_be_crowded() && self.under(*topic).nth(CROWD - stays).is_some()
         };
-        let (old, new) = (items(old), items(new));
-        let topics = old.iter().chain(&new).map(|item| item.0).collect();
-        for item in &old {
-            self.0.remove(item);
-        }
-        self.0.extend(new);
-        topics
+        let gained = after.iter().filter(|topic| !is_in(&before, topic));
+        let touched = before.iter().chain(gained).filter(|topic| !stays_crowded(topic)).copied().collect();
+        self.0.extend(after.iter().map(|topic| item(topic, new)));
+        touched
     }
 
-    pub fn find<'a, 'm>(&'a self, mention: Mention<'m>) -> impl Iterator<Item = &'a R> + use<'a, 'm, R> {
-        let topic = mention.topic();
-        let hits = self.0.range((topic, None)..).take_while(move |item| item.0 == topic);
-        // A topic is only a hash.
-        hits.filter_map(|item| item.1.as_deref()).filter(move |record| record.mentions().any(|own| own == mention))
+    pub fn find(&self, topic: Topic) -> Hits<&R> {
+        let most = if topic.can_be_crowded() { CROWD } else { usize::MAX };
+        let mut hits = self.under(topic);
+        let few = hits.by_ref().take(most).collect();
+        match hits.next() {
+            None => Hits { few, is_crowd: false },
+            Some(_) => Hits { few: Vec::new(), is_crowd: true },
+        }
+    }
+
+    fn under(&self, topic: Topic) -> impl Iterator<Item = &R> {
+        let items = self.0.range((topic, None)..).take_while(move |item| item.0 == topic);
+        items.filter_map(|item| Some(&*item.1.as_ref()?.0))
     }
 }
+
+struct ByKey<R>(Arc<R>);
+
+impl<R: Record> Ord for ByKey<R> {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.0.key().cmp(other.0.key())
+    }
+}
+
+impl<R: Record> PartialOrd for ByKey<R> {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl<R: Record> PartialEq for ByKey<R> {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.key() == other.0.key()
+    }
+}
+
+impl<R: Record> Eq for ByKey<R> {}

@@ -1,57 +1,71 @@
 //! What records can be found by.
 
 use std::{
-    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash},
     net::IpAddr,
 };
 
-use super::Record;
-use crate::policy::model::{Address, Entry, MAX_ADDRESSES, StoredMachine, StoredNode, label};
+use crate::policy::model::{Address, Home, ProviderId};
 
 /// Something that a record can be found by.
-#[derive(Clone, Copy, Eq, Hash, PartialEq)]
+#[derive(Clone, Copy, Hash)]
 pub enum Mention<'a> {
     /// The object's own name.
     Called(&'a str),
     NodeRef(&'a str),
-    Provider(&'a str),
-    Address(&'a Address),
+    /// A Machine's nodeRef and providerID together.
+    Pairing(&'a str, ProviderId<'a>),
+    /// Of Machines, only unbound ones are found so.
+    Provider(ProviderId<'a>),
+    Ip(IpAddr, Phase),
+    Name(&'a str, Phase),
     /// The first label of one of its names.
-    Label(&'a str),
-    FirstIp(IpAddr),
+    Label(&'a str, Phase),
+    /// A Ready Node is dialled there.
+    Dialled(IpAddr),
+}
+
+/// Filed apart, so that a crowd of dead Nodes or bound Machines does not hide the one that matters.
+#[derive(Clone, Copy, Hash)]
+pub enum Phase {
+    /// A Machine with a nodeRef, or a Ready Node.
+    Settled,
+    Unsettled,
+}
+
+/// Keeps the mentions of one kind of record, and of one cluster's Machines, apart from all others.
+#[derive(Clone, Copy, Hash)]
+pub enum Shelf<'a> {
+    Nodes,
+    Machines(Option<&'a Home>),
+    Pairings,
+    Identities,
 }
 
 /// Stands for something that a verdict looked up. A verdict can change only when a record with one of its topics does.
 #[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
 pub struct Topic(u64);
 
-impl Mention<'_> {
-    pub fn topic(self) -> Topic {
-        Topic(BuildHasherDefault::<DefaultHasher>::default().hash_one(self))
+impl<'a> Mention<'a> {
+    pub fn of(address: &'a Address, phase: Phase) -> Self {
+        match address {
+            Address::Ip(ip) => Self::Ip(*ip, phase),
+            Address::Name(name) => Self::Name(name.as_str(), phase),
+        }
+    }
+
+    pub(super) fn on(self, shelf: Shelf<'_>) -> Topic {
+        let is_identifying = matches!(self, Self::Called(_) | Self::NodeRef(_) | Self::Pairing(..));
+        Topic(BuildHasherDefault::<DefaultHasher>::default().hash_one((shelf, self)) << 1 | u64::from(is_identifying))
     }
 }
 
-impl Record for StoredMachine {
-    fn mentions(&self) -> impl Iterator<Item = Mention<'_>> {
-        let machine = &self.machine;
-        let addresses = machine.addresses.iter().map(|(_, address)| address);
-        let names = addresses.clone().filter_map(Address::name).chain([&*machine.id.name]);
-        [Mention::Called(&machine.id.name)]
-            .into_iter()
-            .chain(machine.node.as_ref().map(|node| Mention::NodeRef(node.as_str())))
-            .chain(machine.provider_id.as_deref().map(Mention::Provider))
-            .chain(addresses.map(Mention::Address))
-            .chain(names.map(|name| Mention::Label(label(name))))
-    }
-}
+impl Topic {
+    /// Which Cluster API cluster is in the lead.
+    pub(super) const STANDINGS: Self = Self(1);
 
-impl Record for StoredNode {
-    fn mentions(&self) -> impl Iterator<Item = Mention<'_>> {
-        let node = &self.node;
-        [Mention::Called(node.name.as_str()), Mention::Label(label(node.name.as_str()))]
-            .into_iter()
-            .chain(node.provider_id.as_deref().map(Mention::Provider))
-            .chain(node.ips().next().map(Mention::FirstIp))
-            .chain(node.addresses.iter().take(MAX_ADDRESSES).filter_map(Entry::address).map(Mention::Address))
+    /// False where every record counts, however many there are.
+    pub(super) fn can_be_crowded(self) -> bool {
+        self.0 & 1 == 0
     }
 }

@@ -1,26 +1,36 @@
 //! Everything that the policy knows about a cluster.
 
+mod filing;
 mod index;
 mod mention;
+mod overlay;
 mod records;
+mod table;
+mod tally;
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use index::{Index, Record};
-pub use mention::{Mention, Topic};
-pub use records::{Overlay, Records};
+pub use index::Hits;
+use mention::Shelf;
+pub use mention::{Mention, Phase, Topic};
+pub use overlay::Overlay;
+pub use records::Records;
+use table::Table;
+pub use tally::Standings;
+use tally::Tally;
 
-use super::model::{Fact, Facts, Machine, MachineApi, MachineId, Node, NodeName, StoredMachine, StoredNode};
+use super::model::{Fact, Facts, Identity, Machine, MachineApi, MachineId, Node, NodeName, StoredMachine, StoredNode};
 
-/// Indexed Machines and Nodes, and facts about networks.
+/// Indexed Machines, Nodes and identities, and facts about networks.
 #[derive(Default)]
 pub struct Cluster {
-    machines: BTreeMap<MachineId, Arc<StoredMachine>>,
-    nodes: BTreeMap<NodeName, Arc<StoredNode>>,
+    machines: Table<StoredMachine>,
+    nodes: Table<StoredNode>,
+    identities: Table<Identity>,
+    tally: Tally,
+    owns_all_machines: bool,
     facts_by_origin: BTreeMap<String, Vec<Fact>>,
     facts: Facts,
-    machine_index: Index<StoredMachine>,
-    node_index: Index<StoredNode>,
 }
 
 impl Cluster {
@@ -31,7 +41,15 @@ impl Cluster {
 
     /// Like [`Cluster::set_machine`], with the Machine's cluster.
     pub fn put_machine(&mut self, id: MachineId, machine: Option<StoredMachine>) -> Vec<Topic> {
-        replace(&mut self.machines, &mut self.machine_index, id, machine)
+        let old = self.machines.records.get(&id).cloned();
+        let topics = self.machines.put(&id, machine);
+        for (stored, sign) in [(old.as_ref(), -1), (self.machines.records.get(&id), 1)] {
+            let Some(stored) = stored.filter(|_| !topics.is_empty()) else { continue };
+            let node = stored.machine.node.as_ref().and_then(|name| self.nodes.records.get(name));
+            let agrees = node.is_some_and(|node| stored.machine.agrees_with(&node.node));
+            self.tally.add(stored.home(), sign, sign * isize::from(agrees));
+        }
+        self.with_standings(topics)
     }
 
     /// Like [`Cluster::set_machine`], for a Node.
@@ -41,7 +59,31 @@ impl Cluster {
 
     /// Like [`Cluster::set_node`], with the Node's label.
     pub fn put_node(&mut self, name: NodeName, node: Option<StoredNode>) -> Vec<Topic> {
-        replace(&mut self.nodes, &mut self.node_index, name, node)
+        let old = self.nodes.records.get(&name).cloned();
+        let topics = self.nodes.put(&name, node);
+        for (stored, sign) in [(old.as_ref(), -1), (self.nodes.records.get(&name), 1)] {
+            let Some((node, id)) = stored.and_then(|it| Some((&it.node, it.node.provider()?))) else { continue };
+            let paired = self.machines.index.find(Mention::Pairing(name.as_str(), id).on(Shelf::Pairings));
+            for machine in paired.filter(|stored| stored.machine.agrees_with(node)).few {
+                self.tally.add(machine.home(), 0, sign);
+            }
+        }
+        self.with_standings(topics)
+    }
+
+    /// Like [`Cluster::set_machine`], for the identity that the CSR of this name gave.
+    pub fn put_identity(&mut self, csr: &str, identity: Option<Identity>) -> Vec<Topic> {
+        self.identities.put(&csr.into(), identity)
+    }
+
+    /// Says that only this cluster's Machines are put in, so that none has to prove that it is.
+    pub fn own_all_machines(&mut self) {
+        self.owns_all_machines = true;
+    }
+
+    fn with_standings(&mut self, mut topics: Vec<Topic>) -> Vec<Topic> {
+        topics.extend(self.tally.settle().then_some(Topic::STANDINGS));
+        topics
     }
 
     /// Replaces what one object says. Returns whether that is a change, which may then affect any verdict.
@@ -57,17 +99,17 @@ impl Cluster {
 
     /// The Machines of one API, by name.
     pub fn machines(&self, api: MachineApi) -> impl Iterator<Item = &Machine> {
-        self.machines.values().map(|stored| &stored.machine).filter(move |machine| machine.id.api == api)
+        self.machines.records.values().map(|stored| &stored.machine).filter(move |machine| machine.id.api == api)
     }
 
     /// One Machine.
     pub fn machine(&self, id: &MachineId) -> Option<&Machine> {
-        self.machines.get(id).map(|stored| &stored.machine)
+        self.machines.records.get(id).map(|stored| &stored.machine)
     }
 
     /// All Nodes, by name.
     pub fn nodes(&self) -> impl ExactSizeIterator<Item = &Node> {
-        self.nodes.values().map(|stored| &stored.node)
+        self.nodes.records.values().map(|stored| &stored.node)
     }
 
     /// One Node.
@@ -77,7 +119,7 @@ impl Cluster {
 
     /// One Node, with its label.
     pub fn stored_node(&self, name: &str) -> Option<&StoredNode> {
-        self.nodes.get(name).map(Arc::as_ref)
+        self.nodes.records.get(name).map(Arc::as_ref)
     }
 
     /// The objects that have given facts.
@@ -89,19 +131,4 @@ impl Cluster {
     pub fn facts(&self) -> &Facts {
         &self.facts
     }
-}
-
-fn replace<K: Ord, R: Record>(
-    records: &mut BTreeMap<K, Arc<R>>,
-    index: &mut Index<R>,
-    key: K,
-    new: Option<R>,
-) -> Vec<Topic> {
-    if records.get(&key).map(Arc::as_ref) == new.as_ref() {
-        return Vec::new();
-    }
-    let (old, new) = (records.remove(&key), new.map(Arc::new));
-    let topics = index.replace(old.as_ref(), new.as_ref());
-    records.extend(new.map(|new| (key, new)));
-    topics
 }

@@ -2,19 +2,8 @@
 
 use std::cell::RefCell;
 
-use super::{Cluster, Index, Mention, Record, Topic};
-use crate::policy::model::{Facts, Machine, MachineId, Node, NodeName, StoredMachine, StoredNode};
-
-/// Records that were read just now, to stand in for the cluster's. `None` is an object that does not exist.
-#[derive(Default)]
-pub struct Overlay {
-    pub machines: Vec<(MachineId, Option<StoredMachine>)>,
-    pub nodes: Vec<(NodeName, Option<StoredNode>)>,
-}
-
-impl Overlay {
-    pub const NONE: &Self = &Self { machines: Vec::new(), nodes: Vec::new() };
-}
+use super::{Cluster, Hits, Mention, Overlay, Phase, Standings, Topic, mention::Shelf};
+use crate::policy::model::{Facts, Home, Identity, Machine, Node, StoredNode};
 
 pub struct Records<'a> {
     cluster: &'a Cluster,
@@ -38,32 +27,48 @@ impl<'a> Records<'a> {
         self.cluster.facts()
     }
 
+    pub fn standings(&self) -> &'a Standings {
+        self.note(Topic::STANDINGS);
+        &self.cluster.tally.standings
+    }
+
+    pub fn owns_all_machines(&self) -> bool {
+        self.cluster.owns_all_machines
+    }
+
     pub fn node(&self, name: &str) -> Option<&'a Node> {
-        self.nodes(Mention::Called(name)).pop()
+        self.stored_node(name).map(|stored| &stored.node)
     }
 
-    pub fn nodes(&self, mention: Mention<'_>) -> Vec<&'a Node> {
-        let found = self.find(&self.cluster.node_index, &self.overlay.nodes, mention, |stored| &stored.node.name);
-        found.into_iter().map(|stored| &stored.node).collect()
+    pub fn stored_node(&self, name: &str) -> Option<&'a StoredNode> {
+        self.stored_nodes(Mention::Called(name)).few.into_iter().find(|stored| stored.node.name.as_str() == name)
     }
 
-    pub fn machines(&self, mention: Mention<'_>) -> Vec<&'a Machine> {
-        let found = self.find(&self.cluster.machine_index, &self.overlay.machines, mention, |it| &it.machine.id);
-        found.into_iter().map(|stored| &stored.machine).collect()
+    pub fn nodes(&self, mention: Mention<'_>) -> Hits<&'a Node> {
+        self.stored_nodes(mention).map(|stored| &stored.node)
     }
 
-    fn find<K: Eq, R: Record>(
-        &self,
-        index: &'a Index<R>,
-        fresh: &'a [(K, Option<R>)],
-        mention: Mention<'_>,
-        key: fn(&R) -> &K,
-    ) -> Vec<&'a R> {
-        self.topics.borrow_mut().push(mention.topic());
-        let cached = index.find(mention).filter(|record| fresh.iter().all(|(read, _)| read != key(record)));
-        let fresh = fresh.iter().flat_map(|(_, record)| record);
-        let mut found: Vec<_> = cached.chain(fresh.filter(|it| it.mentions().any(|own| own == mention))).collect();
-        found.sort();
-        found
+    /// Ready or not.
+    pub fn all_nodes<'m>(&self, mention: impl Fn(Phase) -> Mention<'m>) -> Hits<&'a Node> {
+        self.nodes(mention(Phase::Settled)).and(self.nodes(mention(Phase::Unsettled)))
+    }
+
+    pub fn machines(&self, home: Option<&Home>, mention: Mention<'_>) -> Hits<&'a Machine> {
+        let topic = self.note(mention.on(Shelf::Machines(home)));
+        let hits = self.overlay.machines.over(&self.cluster.machines.index, topic);
+        hits.filter(|stored| stored.is_at(home)).map(|stored| &stored.machine)
+    }
+
+    pub fn identities(&self, mention: Mention<'_>) -> Hits<&'a Identity> {
+        self.cluster.identities.index.find(self.note(mention.on(Shelf::Identities)))
+    }
+
+    fn stored_nodes(&self, mention: Mention<'_>) -> Hits<&'a StoredNode> {
+        self.overlay.nodes.over(&self.cluster.nodes.index, self.note(mention.on(Shelf::Nodes)))
+    }
+
+    fn note(&self, topic: Topic) -> Topic {
+        self.topics.borrow_mut().push(topic);
+        topic
     }
 }

@@ -43,6 +43,11 @@ impl Grant {
         }
     }
 
+    pub(in crate::policy) fn has_pattern_for(&self, address: &Address) -> bool {
+        let fits = |name: &str| self.names.iter().any(|it| matches!(it, GrantedName::Pattern(it) if it.matches(name)));
+        address.name().is_some_and(fits)
+    }
+
     /// Whether it has this IP by itself, and not just a network around it.
     pub(in crate::policy) fn singles_out(&self, ip: IpAddr) -> bool {
         self.networks.has(ip.into())

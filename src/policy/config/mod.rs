@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use glob::Pattern;
 pub use grant::Grant;
-use regex::Regex;
+use regex::bytes::Regex;
 use serde::Deserialize;
 pub use values::parse_duration;
 use values::{admit, lifetime, name_sources, or_default, requesters, users, window};
@@ -199,9 +199,10 @@ impl Config {
         self.domains.iter().any(|known| Some(known.as_str()) == model::domain(name))
     }
 
-    /// Every grant of `address` to `node`.
-    pub(super) fn grants(&self, node: &NodeName, address: &Address) -> impl Iterator<Item = &Grant> {
-        self.extra_addresses.iter().filter(|grant| grant.covers(address) && grant.is_for(node))
+    /// Whether a grant to `node` could cover `address`.
+    pub(super) fn grants(&self, node: &NodeName, address: &Address) -> bool {
+        let mut grants = self.extra_addresses.iter();
+        grants.any(|grant| (grant.covers(address) || grant.has_pattern_for(address)) && grant.is_for(node))
     }
 }
 
@@ -215,7 +216,7 @@ impl NodeClientCert {
 impl NameRegex {
     /// Whether a node may be called so.
     pub fn allows(&self, name: &str) -> bool {
-        self.0.as_ref().is_none_or(|regex| regex.is_match(name))
+        self.0.as_ref().is_none_or(|regex| regex.is_match(name.as_bytes()))
     }
 }
 

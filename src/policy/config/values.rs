@@ -4,7 +4,7 @@ use std::{fmt, time::Duration};
 
 use glob::Pattern;
 use jiff::SignedDuration;
-use regex::{Regex, RegexBuilder};
+use regex::bytes::{Regex, RegexBuilder};
 use serde::{Deserialize, Deserializer, de::Error};
 
 use super::{Glob, NameRegex, NameSource, NodeClientCert, NodesWithoutMachine, grant::GrantedName};
@@ -12,7 +12,11 @@ use crate::policy::model::{DnsName, Flaw, Networks};
 
 /// Reads a duration as Go writes it, such as `137s` or `1m30s`.
 pub fn parse_duration(text: &str) -> Result<Duration, &'static str> {
-    let go = text.parse::<kube::core::Duration>().ok().filter(|go| !go.is_negative()).map(Duration::from);
+    let go = text
+        .parse::<kube::core::Duration>()
+        .ok()
+        .filter(|go| !go.is_negative() && !text.is_empty())
+        .map(Duration::from);
     // Configs may also say `2 hours` or `PT2H`.
     let spelled_out = || text.parse::<SignedDuration>().ok()?.try_into().ok();
     go.or_else(spelled_out).ok_or("is not a duration such as 90s, 15m or 1h30m")
@@ -88,7 +92,8 @@ fn dns_name(text: &str) -> Result<DnsName, String> {
 }
 
 fn whole_name_regex(text: &str) -> Result<Regex, String> {
-    let compile = |text: &str| RegexBuilder::new(text).size_limit(4 << 20).build();
+    // Names are ASCII, and so are Go's classes. Unicode's would make `\w{1,253}` too large to compile.
+    let compile = |text: &str| RegexBuilder::new(text).unicode(false).size_limit(4 << 20).build();
     // By itself first: `a)|(b` would slip out of the anchors.
     compile(text).and_then(|_| compile(&format!("^(?:{text})$"))).map_err(|error| {
         let cause = error.to_string();

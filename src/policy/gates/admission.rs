@@ -2,30 +2,19 @@
 
 use std::collections::HashSet;
 
+use super::{Seals, Write};
 use crate::policy::{
-    config::Config,
     hosts::{Directory, Subject},
-    model::{Entry, Gate, Node},
+    model::{Entry, Gate, Node, dialled},
     rules::{
-        self, AddressRule, Place, Verdict, Violation, excluded_network, no_machine, not_on_machine, not_primary,
-        reserved, taken,
+        self, AddressRule, Place, Verdict, Violation, excluded_network, no_address, no_machine, not_on_machine,
+        not_primary, reserved, taken,
     },
     witnesses::Voucher,
 };
 
 /// The rule about order follows these, and needs the whole list.
 const RULES: &[AddressRule] = &[reserved::test, taken::test, not_on_machine::test, excluded_network::test];
-
-/// A CREATE of a Node, or an UPDATE of its status.
-#[derive(Clone, Copy)]
-pub struct Write<'n> {
-    /// Who sends it.
-    pub user: &'n str,
-    /// `None` for a CREATE.
-    pub stored: Option<&'n Node>,
-    /// What would be stored.
-    pub incoming: &'n Node,
-}
 
 /// The verdict on a write.
 #[derive(Debug, PartialEq)]
@@ -36,33 +25,20 @@ pub struct Admission {
     pub tolerated: Vec<Violation>,
 }
 
-impl<'n> Write<'n> {
-    /// False for a heartbeat.
-    pub fn changes_addresses(&self) -> bool {
-        self.stored.is_none_or(|stored| stored.addresses != self.incoming.addresses)
-    }
-
-    pub(crate) fn is_exempt(&self, config: &Config) -> bool {
-        config.exempts_node(&self.incoming.name) || config.exempt_users.iter().any(|user| user == self.user)
-    }
-
-    /// A status write can forge its `spec`, so the Machine is found by the stored Node.
-    pub(super) fn subject(self, directory: &'n Directory<'n>) -> Subject<'n> {
-        Subject::of(directory, Gate::Webhook, self.stored.unwrap_or(self.incoming))
-            .providing(&self.incoming.provided_ips)
-    }
-}
-
 pub fn audit(directory: &Directory<'_>, node: &Node) -> Verdict {
-    let subject = Subject::of(directory, Gate::Webhook, node);
-    match directory.config.exempts_node(&node.name) {
-        true => Verdict::on(&subject),
-        false => judge_list(&subject, &node.addresses),
+    let testimony = super::recorded(directory, node);
+    let subject = Subject::of(directory, Gate::Webhook, node).given(&testimony);
+    if directory.config.exempts_node(&node.name) {
+        return Verdict::on(&subject);
     }
+    let mut verdict = judge_list(&subject, &node.addresses);
+    verdict.violations.extend(no_address::test_stored(&subject).map(Violation::from));
+    verdict
 }
 
-pub fn admit(directory: &Directory<'_>, write: Write<'_>) -> Admission {
-    let (subject, incoming) = (write.subject(directory), write.incoming);
+pub fn admit(directory: &Directory<'_>, write: Write<'_>, seals: Seals<'_>) -> Admission {
+    let testimony = write.testimony(directory.config, seals);
+    let (subject, incoming) = (write.subject(directory, &testimony), write.incoming);
     let mut verdict = judge_list(&subject, &incoming.addresses);
     let Some(stored) = write.stored.filter(|_| !verdict.is_clean()) else {
         return Admission { verdict, tolerated: Vec::new() };
@@ -97,14 +73,15 @@ pub(super) fn judge_list(subject: &Subject<'_>, entries: &[Entry]) -> Verdict {
         return verdict;
     }
     let misplaced = not_primary::test(subject, RULES, entries);
-    let mut place = Place::default();
+    let (mut place, leaders) = (Place::default(), Vec::from_iter(dialled(entries)));
     for entry in entries {
+        place.is_dialled = leaders.iter().any(|leader| leader.value == entry.value);
         let answer = rules::judge(subject, RULES, entry, place);
         place.follows_listed_ip |= entry.internal_ip().is_some() && answer == Ok(Voucher::Machine);
         let displaced = misplaced.iter().find(|violation| violation.entry.as_ref() == Some(entry));
         verdict.record(entry, answer.and_then(|voucher| displaced.map_or(Ok(voucher), |it| Err(it.cause.clone()))));
     }
     let lack = no_machine::test(subject).filter(|_| !subject.config.nodes_without_machine.admit);
-    verdict.violations.extend(lack.map(Violation::from));
+    verdict.violations.extend(lack.into_iter().chain(no_address::test(subject, entries)).map(Violation::from));
     verdict
 }

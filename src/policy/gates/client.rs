@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use crate::policy::{
-    hosts::{self, Directory, Found, Step, Subject},
+    hosts::{Directory, Naming, Subject},
     model::{AddressType, Entry, Gate, Node, NodeName},
     rules::{Cause, NodeRule, Verdict, Violation, machine_bound, no_machine, node_exists, outside_window, reserved},
 };
@@ -12,8 +12,7 @@ const RULES: &[NodeRule] = &[node_exists::test, machine_bound::test];
 
 pub fn client(directory: &Directory<'_>, name: &NodeName, asked: Option<Timestamp>) -> Verdict {
     let (node, entry) = (Node::named(name.clone()), Entry::read(AddressType::InternalDNS, name.as_str()));
-    let awaiting = || hosts::awaiting(directory, name.as_str(), directory.config.knows_domain_of(name.as_str()));
-    let found = entry.address().and_then(|_| Found::at(Step::Name, awaiting())).unwrap_or_default();
+    let found = Naming::configured(directory, name).find(directory).unwrap_or_default();
     let subject = Subject::with(directory, Gate::Client, &node, found);
 
     let lack = no_machine::test(&subject).filter(|_| machine_bound::test(&subject).is_none());

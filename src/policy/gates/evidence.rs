@@ -1,5 +1,8 @@
 //! What a gate cannot look up by itself. It names what it needs; the caller fetches that, and asks again.
 
+use super::Served;
+use crate::policy::{model::DnsName, witnesses::dns::Answers};
+
 /// A gate's answer so far.
 pub struct Answer<T> {
     pub so_far: T,
@@ -13,6 +16,10 @@ pub enum Need {
     Existence,
     /// The verdict's Machines and Nodes as they are stored now, to be laid over the cached ones.
     Records,
+    /// The certificate that the kubelet serves now.
+    Certificate,
+    /// What these names resolve to.
+    Dns(Vec<DnsName>),
 }
 
 /// What the caller has fetched.
@@ -21,4 +28,6 @@ pub struct Evidence {
     pub exists: Option<bool>,
     /// The records were read again, or that was given up.
     pub has_records: bool,
+    pub served: Option<Served>,
+    pub dns: Option<Answers>,
 }

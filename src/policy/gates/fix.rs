@@ -2,11 +2,14 @@
 
 use std::{collections::BTreeSet, fmt::Display};
 
-use super::serving::{is_taken_at_its_word, undisputed};
+use strum::VariantArray;
+
+use super::serving::{is_covered, undisputed};
 use crate::{
     policy::{
-        hosts::{self, Directory, Subject},
-        model::{Address, Entry, Gate, Node, domain},
+        config::NameSource,
+        hosts::{Directory, Naming, Subject},
+        model::{Address, Entry, Gate, Node, NodeName, domain},
         rules::{Finding, Verdict, Widening, new_domain, taken},
         witnesses::approve_in,
     },
@@ -16,8 +19,9 @@ use crate::{
 pub fn fix(directory: &Directory<'_>, finding: Finding<'_>) -> Option<String> {
     let (widening, name) = (finding.widening()?, &finding.verdict.node);
     let unregistered = Node::named(name.clone());
-    let subject =
-        || Subject::of(directory, Gate::Serving, directory.records.node(name.as_str()).unwrap_or(&unregistered));
+    let node = directory.records.node(name.as_str()).unwrap_or(&unregistered);
+    let testimony = super::recorded(directory, node);
+    let subject = || Subject::of(directory, Gate::Serving, node).given(&testimony);
     Some(match widening {
         Widening::Domain(domain) => format!("domains: [{domain}]"),
         Widening::Grant(address) => grant(&subject(), &[&address], false),
@@ -26,11 +30,22 @@ pub fn fix(directory: &Directory<'_>, finding: Finding<'_>) -> Option<String> {
         Widening::Admit => "nodesWithoutMachine: {admit: true}".into(),
         Widening::WarnOnly(reason) => format!("warnOnly: [{reason}]"),
         Widening::ApproveIn => without_machine(&subject(), finding.verdict)?,
-        Widening::Naming => {
-            let would_match = matches!(hosts::awaiting(directory, name.as_str(), true)[..], [host] if host.is_free());
-            format!("domains: [{}]", domain(name.as_str()).filter(|_| would_match)?)
-        }
+        Widening::Naming => naming(directory, name)?,
+        Widening::Lifetime { hours } => format!("maxCertificateLifetime: {hours}h"),
         Widening::Window { minutes } => format!("nodeClientCert: {{window: {minutes}m}}"),
+    })
+}
+
+/// The node's domain, or else one more of a Machine's names, if that finds it one new Machine.
+fn naming(directory: &Directory<'_>, name: &NodeName) -> Option<String> {
+    let configured = Naming::configured(directory, name);
+    let finds_one =
+        |naming: Naming<'_>| naming.find(directory).and_then(|it| it.single()).is_some_and(|it| it.is_free());
+    let by_domain = domain(name.as_str()).filter(|_| finds_one(Naming { is_domain_known: true, ..configured }));
+    by_domain.map(|domain| format!("domains: [{domain}]")).or_else(|| {
+        let mut choices = NameSource::VARIANTS.iter().map(|source| [configured.sources, &[*source]].concat());
+        let sources = choices.find(|sources| finds_one(Naming { sources, ..configured }))?;
+        Some(format!("nodeClientCert: {{nameSources: [{}]}}", text::list(sources)))
     })
 }
 
@@ -45,8 +60,8 @@ fn without_machine(subject: &Subject<'_>, verdict: &Verdict) -> Option<String> {
             _ => others.push(san),
         }
     }
-    if ips.is_empty() && !is_taken_at_its_word(subject) {
-        ips.insert(undisputed(subject).find_map(Entry::ip)?);
+    if ips.is_empty() && !is_covered(subject) {
+        ips.insert(undisputed(subject, |_| true).next()?);
     }
     let settings = [
         (!ips.is_empty()).then(|| format!("nodesWithoutMachine: {{approveIn: {}}}", quoted(ips))),
@@ -61,7 +76,7 @@ fn grant(subject: &Subject<'_>, addresses: &[&Address], is_taken: bool) -> Strin
     let (ips, names): (Vec<&Address>, Vec<_>) = addresses.iter().partition(|address| address.ip().is_some());
     let lists = [("networks", ips), ("names", names)].into_iter().filter(|(_, list)| !list.is_empty());
     let lists = text::list(lists.map(|(key, list)| format!("{key}: {}", quoted(list))));
-    let is_shared = is_taken || addresses.iter().any(|address| taken::grantee(subject, address).is_some());
+    let is_shared = is_taken || addresses.iter().any(|address| taken::needs_sharing(subject, address));
     let shared = if is_shared { ", shared: true" } else { "" };
     format!("extraAddresses: [{{nodes: \"{}\", {lists}{shared}}}]", subject.node.name)
 }

@@ -2,10 +2,10 @@
 
 use std::{collections::HashSet, net::IpAddr};
 
-use super::{Write, admission::judge_list};
+use super::{Seals, Write, admission::judge_list};
 use crate::policy::{
     hosts::Directory,
-    model::{Entry, MAX_ADDRESSES, Networks, Node, Reason},
+    model::{Entry, MAX_ADDRESSES, Networks, Node, Reason, Testimony},
     rules::{Cause, Verdict, Violation},
 };
 
@@ -37,23 +37,26 @@ impl Repair {
     }
 }
 
-pub fn repair(directory: &Directory<'_>, write: Write<'_>) -> Option<Repair> {
+pub fn repair(directory: &Directory<'_>, write: Write<'_>, seals: Seals<'_>) -> Option<Repair> {
+    let testimony = &write.testimony(directory.config, seals);
     let incoming = &write.incoming.addresses;
-    let verdict = judge_list(&write.subject(directory), incoming);
+    let verdict = judge_list(&write.subject(directory, testimony), incoming);
     if verdict.violations.iter().all(|violation| directory.config.only_warns(violation.reason())) {
         return None;
     }
     let with_an_ip = |list: &[Entry]| {
         let has_ip = |keep: &Vec<usize>| keep.iter().any(|position| list[*position].ip().is_some());
-        mend(directory, write, list, |_| true).ok().filter(has_ip)
+        mend(directory, write, testimony, list, |_| true).ok().filter(has_ip)
     };
     let (side, keep) = match (with_an_ip(incoming), write.stored) {
         (Some(keep), _) => (Side::Incoming, keep),
         (None, Some(Node { addresses: stored, .. })) => {
-            (Side::Stored, with_an_ip(stored).unwrap_or_else(|| (0..stored.len()).collect()))
+            // A later webhook would take a changed list for this writer's word.
+            let mended = with_an_ip(stored).filter(|_| !write.is_testimony(directory.config));
+            (Side::Stored, mended.unwrap_or_else(|| (0..stored.len()).collect()))
         }
         (None, None) => {
-            let names = mend(directory, write, incoming, |entry| entry.ip().is_none());
+            let names = mend(directory, write, testimony, incoming, |entry| entry.ip().is_none());
             (Side::Incoming, names.unwrap_or_else(|as_good_as_it_gets| as_good_as_it_gets))
         }
     };
@@ -66,6 +69,7 @@ pub fn repair(directory: &Directory<'_>, write: Write<'_>) -> Option<Repair> {
 fn mend(
     directory: &Directory<'_>,
     write: Write<'_>,
+    testimony: &Testimony<'_>,
     list: &[Entry],
     is_wanted: fn(&Entry) -> bool,
 ) -> Result<Vec<usize>, Vec<usize>> {
@@ -77,7 +81,7 @@ fn mend(
     for _ in 0..8 {
         let addresses = keep.iter().map(|position| list[*position].clone()).collect();
         let node = Node { addresses, ..write.incoming.clone() };
-        let subject = Write { incoming: &node, ..write }.subject(directory);
+        let subject = Write { incoming: &node, ..write }.subject(directory, testimony);
         let mut violations = judge_list(&subject, &node.addresses).violations;
         violations.retain(|violation| !directory.config.only_warns(violation.reason()));
         if violations.is_empty() {
@@ -119,7 +123,11 @@ fn drop_misplaced_family(
 
 /// Moves the better IP, if the list has it, in front of the misplaced one.
 fn promote(list: &[Entry], keep: &mut [usize], violation: &Violation) {
-    let (Cause::NotPrimary { better, .. } | Cause::VipFirst { better: Some(better) }) = violation.cause else { return };
+    let better = match violation.cause {
+        Cause::NotPrimary { better, .. } | Cause::Displaced { better } => better,
+        Cause::VipFirst { better: Some(better) } | Cause::SecondaryFirst { better: Some(better) } => better,
+        _ => return,
+    };
     let first = keep.iter().position(|position| Some(&list[*position]) == violation.entry.as_ref());
     let due = keep.iter().position(|position| list[*position].internal_ip() == Some(better));
     if let Some((first, due)) = first.zip(due).filter(|(first, due)| first < due) {

@@ -1,9 +1,10 @@
 //! What each of the webhook's routes does about a write, in each mode.
 
-use super::{Answer, Evidence, Need, Repair, Side, Write, admit, repair};
+use super::{Action, Answer, Evidence, Need, Repair, Ruling, Seals, Side, Write, admit, repair};
 use crate::policy::{
     config::{Config, Mode},
     hosts::Directory,
+    model::Entry,
     rules::{Verdict, Violation},
     witnesses::Voucher,
 };
@@ -22,55 +23,23 @@ pub enum Route {
 pub struct Review<'a> {
     pub route: Route,
     pub write: Write<'a>,
+    pub seals: Seals<'a>,
     /// It also turns a condition, or changes the volumes in use.
     pub has_news: bool,
 }
 
-/// What becomes of a write.
-pub enum Action {
-    /// Stores it as it came. A verdict holds what is only warned about.
-    Allow(Option<Verdict>),
-    Deny(Verdict),
-    /// Stores it with other addresses.
-    Repair(Repair),
-}
-
-/// An [`Action`], and what the writer is told besides.
-pub struct Ruling {
-    pub action: Action,
-    pub warnings: Vec<String>,
-}
-
-impl Ruling {
-    pub fn allow() -> Self {
-        Self { action: Action::Allow(None), warnings: Vec::new() }
-    }
-
-    fn repair(repair: Repair) -> Self {
-        let findings = repair.verdict.findings();
-        let warnings = findings.map(|it| format!("repaired: {} ({})", it.problem(), it.violation.reason())).collect();
-        Self { action: Action::Repair(repair), warnings }
-    }
-
-    /// Its verdict, if it denies or changes the write.
-    pub fn objection(&self) -> Option<&Verdict> {
-        match &self.action {
-            Action::Allow(_) => None,
-            Action::Deny(verdict) | Action::Repair(Repair { verdict, .. }) => Some(verdict),
-        }
-    }
-}
-
 pub fn review(directory: &Directory<'_>, review: Review<'_>, evidence: &Evidence) -> Answer<Ruling> {
-    let write = review.write;
+    let Review { write, seals, .. } = review;
+    // Our own label is yet to be set.
+    let unsealed = Review { seals: Seals::unchanged(seals.stored), ..review };
     let ruling = match review.route {
-        // Every kubelet restart sends a CREATE, and needs its 409.
-        _ if evidence.exists == Some(true) || write.is_exempt(directory.config) => None,
-        Route::Validate => validate(directory, write),
-        Route::Mutate => mutate(directory, write),
-        Route::Keep => keep(directory, review),
+        _ if write.is_exempt(directory.config) => None,
+        _ if evidence.exists == Some(true) => Some(Ruling::on_existing(review.route)),
+        Route::Validate => validate(directory, review),
+        Route::Mutate => mutate(directory, unsealed),
+        Route::Keep => keep(directory, unsealed),
     };
-    let ruling = ruling.unwrap_or_else(Ruling::allow);
+    let ruling = ruling.unwrap_or_else(Ruling::allow).sealed(directory.config, review);
     let needs = ruling.objection().and_then(|verdict| match write.stored {
         None if evidence.exists.is_none() => Some(Need::Existence),
         _ if evidence.has_records => None,
@@ -80,27 +49,40 @@ pub fn review(directory: &Directory<'_>, review: Review<'_>, evidence: &Evidence
 }
 
 /// Under `repair` too: what reaches this point unrepaired has got past the mutating webhook.
-fn validate(directory: &Directory<'_>, write: Write<'_>) -> Option<Ruling> {
-    let mut verdict = write.changes_addresses().then(|| admit(directory, write))?.verdict;
+fn validate(directory: &Directory<'_>, Review { write, seals, .. }: Review<'_>) -> Option<Ruling> {
+    let mut verdict = write.changes_addresses().then(|| admit(directory, write, seals))?.verdict;
     let mild = verdict.findings().filter(|finding| directory.config.only_warns(finding.violation.reason()));
     let unchecked = verdict.vouched.iter().filter(|(_, voucher)| *voucher == Voucher::UnlistedFamily);
     let unchecked = unchecked.map(|(entry, voucher)| format!("{entry} is {voucher}"));
     let warnings = mild.map(|finding| finding.to_string()).chain(unchecked).collect();
     let is_serious = keep_serious(&mut verdict, directory.config);
-    Some(Ruling { action: if is_serious { Action::Deny(verdict) } else { Action::Allow(Some(verdict)) }, warnings })
+    let action = if is_serious { Action::Deny(verdict) } else { Action::Allow(Some(verdict)) };
+    Some(Ruling { action, warnings, seal: None })
 }
 
-fn mutate(directory: &Directory<'_>, write: Write<'_>) -> Option<Ruling> {
-    let mut repair = (directory.config.mode == Mode::Repair).then(|| repair(directory, write))??;
-    keep_serious(&mut repair.verdict, directory.config);
-    Some(Ruling::repair(repair))
+fn mutate(directory: &Directory<'_>, review: Review<'_>) -> Option<Ruling> {
+    let (config, write) = (directory.config, review.write);
+    // Healing a list that a trusted user only passes on would make it look like that user's word.
+    let is_passed_on = config.trusted_writers.iter().any(|user| user == write.user) && !write.changes_addresses();
+    (config.mode == Mode::Repair && !is_passed_on).then(|| mended(directory, review))?.map(Ruling::repair)
 }
 
-/// Where [`validate`] would deny a write that has news, refuses only its addresses.
+/// Where [`validate`] would deny an UPDATE, saves what the cluster cannot do without: a Node's first IP, and its news.
 fn keep(directory: &Directory<'_>, review: Review<'_>) -> Option<Ruling> {
-    let stored = review.write.stored.filter(|_| review.has_news)?;
-    let Action::Deny(verdict) = validate(directory, review.write)?.action else { return None };
-    Some(Ruling::repair(Repair { verdict, side: Side::Stored, keep: (0..stored.addresses.len()).collect() }))
+    let stored = &review.write.stored?.addresses;
+    let has_no_ip = stored.iter().filter_map(Entry::typed_ip).next().is_none();
+    let Action::Deny(verdict) = (has_no_ip || review.has_news).then(|| validate(directory, review))??.action else {
+        return None;
+    };
+    let good_part = has_no_ip.then(|| mended(directory, review)).flatten().filter(|it| it.side == Side::Incoming);
+    let as_stored = review.has_news.then(|| Repair { verdict, side: Side::Stored, keep: (0..stored.len()).collect() });
+    good_part.or(as_stored).map(Ruling::repair)
+}
+
+fn mended(directory: &Directory<'_>, review: Review<'_>) -> Option<Repair> {
+    let mut repair = repair(directory, review.write, review.seals)?;
+    keep_serious(&mut repair.verdict, directory.config);
+    Some(repair)
 }
 
 /// If any violation is more than a warning, drops those that are not, and returns true.

@@ -4,7 +4,9 @@ use std::net::IpAddr;
 
 use jiff::Timestamp;
 
-use crate::policy::model::{Address, AddressType, Machine, MachineApi, MachineId, Node, NodeName, is_usable};
+use crate::policy::model::{
+    Address, AddressSet, AddressType, Machine, MachineApi, MachineId, Node, NodeName, ProviderId, is_usable,
+};
 
 #[derive(Clone, Copy)]
 pub struct Host<'a> {
@@ -26,8 +28,16 @@ impl<'a> Host<'a> {
         self.copies().find_map(|copy| copy.node.as_ref())
     }
 
-    pub fn provider_id(self) -> Option<&'a str> {
-        self.copies().find_map(|copy| copy.provider_id.as_deref())
+    pub fn provider(self) -> Option<ProviderId<'a>> {
+        self.copies().find_map(Machine::provider)
+    }
+
+    pub fn shares_provider_with(self, node: &Node) -> bool {
+        ProviderId::agree(self.provider(), node.provider())
+    }
+
+    pub fn has_another_provider_than(self, node: &Node) -> bool {
+        ProviderId::conflict(self.provider(), node.provider())
     }
 
     /// A mirror that is made later does not make the host new.
@@ -40,18 +50,17 @@ impl<'a> Host<'a> {
         self.node().is_none() && !self.machine.is_deleting
     }
 
-    /// A management cluster also holds other clusters' Machines, whose nodes may have the same names.
-    pub fn is_foreign_to(self, node: &Node) -> bool {
-        self.is_cluster_api() && conflict(self.provider_id(), node.provider_id.as_deref())
-    }
-
-    /// Cluster API keeps a cluster's Machines in one namespace.
-    pub fn is_in_another_cluster_than(self, other: Self) -> bool {
-        self.is_cluster_api() && other.is_cluster_api() && self.id().namespace != other.id().namespace
-    }
-
-    fn is_cluster_api(self) -> bool {
+    pub(super) fn is_cluster_api(self) -> bool {
         self.copies().all(|copy| copy.id.api == MachineApi::ClusterApi)
+    }
+
+    pub fn listed(self) -> AddressSet<'a> {
+        self.addresses(|_| true).collect()
+    }
+
+    pub fn lists_an_ip_of(self, node: &Node) -> bool {
+        let listed = self.listed();
+        node.ips().any(|ip| listed.contains(&ip.into()))
     }
 
     pub fn lists(self, address: &Address) -> bool {
@@ -80,8 +89,4 @@ impl PartialEq for Host<'_> {
     fn eq(&self, other: &Self) -> bool {
         self.id() == other.id()
     }
-}
-
-pub(super) fn conflict(one: Option<&str>, other: Option<&str>) -> bool {
-    one.zip(other).is_some_and(|(one, other)| one != other)
 }

@@ -1,14 +1,16 @@
 //! OpenShift keeps a host's Machine in both APIs, under one name.
 
-use super::{Host, host::conflict};
+use super::Host;
 use crate::policy::{
     cluster::{Mention, Records},
-    model::{Machine, MachineApi},
+    model::{Home, Machine, MachineApi, ProviderId},
 };
 
-pub fn host_of<'a>(records: &Records<'a>, machine: &'a Machine) -> Host<'a> {
-    let is_mutual = |other: &&Machine| mirror_of(records, other).is_some_and(|back| back.id == machine.id);
-    let Some(other) = mirror_of(records, machine).filter(is_mutual) else { return Host { machine, mirror: None } };
+/// `ours` is the Cluster API cluster that mirrors can be in.
+pub fn host_of<'a>(records: &Records<'a>, ours: Option<&Home>, machine: &'a Machine) -> Host<'a> {
+    let mirror_of = |machine: &Machine| mirror_of(records, ours?, machine);
+    let is_mutual = |other: &&Machine| mirror_of(other).is_some_and(|back| back.id == machine.id);
+    let Some(other) = mirror_of(machine).filter(is_mutual) else { return Host { machine, mirror: None } };
     let (openshift, cluster_api) =
         if machine.id.api == MachineApi::OpenShift { (machine, other) } else { (other, machine) };
     match openshift.authority {
@@ -19,12 +21,13 @@ pub fn host_of<'a>(records: &Records<'a>, machine: &'a Machine) -> Host<'a> {
 }
 
 /// The one namesake in the other API that can be the same host.
-fn mirror_of<'a>(records: &Records<'a>, machine: &Machine) -> Option<&'a Machine> {
-    let mut fitting = records.machines(Mention::Called(&machine.id.name));
-    fitting.retain(|other| other.id.api != machine.id.api);
-    fitting.retain(|other| !conflict(other.provider_id.as_deref(), machine.provider_id.as_deref()));
+fn mirror_of<'a>(records: &Records<'a>, ours: &Home, machine: &Machine) -> Option<&'a Machine> {
+    let other_api = (machine.id.api == MachineApi::OpenShift).then_some(ours);
+    let mut fitting = records.machines(other_api, Mention::Called(&machine.id.name)).few;
+    fitting.retain(|other| other.id.name == machine.id.name);
+    fitting.retain(|other| !ProviderId::conflict(other.provider(), machine.provider()));
     if fitting.len() > 1 {
-        fitting.retain(|other| other.provider_id.is_some() && other.provider_id == machine.provider_id);
+        fitting.retain(|other| ProviderId::agree(other.provider(), machine.provider()));
     }
     fitting.pop().filter(|_| fitting.is_empty())
 }

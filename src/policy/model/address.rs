@@ -64,6 +64,12 @@ pub struct Entry {
     pub value: Result<Address, Box<(Flaw, String)>>,
 }
 
+impl AddressType {
+    pub(crate) fn is_for_ips(self) -> bool {
+        matches!(self, Self::InternalIP | Self::ExternalIP)
+    }
+}
+
 impl Flaw {
     pub(crate) fn rule_out_missing(text: &str) -> Result<(), Self> {
         match text {
@@ -136,6 +142,11 @@ impl Entry {
     /// The IP, if the type is InternalIP.
     pub fn internal_ip(&self) -> Option<IpAddr> {
         self.ip().filter(|_| self.kind == AddressType::InternalIP)
+    }
+
+    /// The IP, if the type is InternalIP or ExternalIP.
+    pub(crate) fn typed_ip(&self) -> Option<IpAddr> {
+        self.ip().filter(|_| self.kind.is_for_ips())
     }
 
     /// The value alone, as printable text.

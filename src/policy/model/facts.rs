@@ -21,7 +21,9 @@ pub enum Fact {
     Vip(IpAddr),
     /// Clients reach the API server under this name.
     ApiEndpoint(DnsName),
-    /// OVN has given this egress IP to this node.
+    /// Services have names under `svc.` and this.
+    ClusterDomain(DnsName),
+    /// The network plugin has given this egress IP to this node.
     EgressIp(IpAddr, NodeName),
     /// The network plugin is OpenShift SDN.
     OpenShiftSdn,
@@ -36,6 +38,7 @@ pub struct Facts {
     pub(crate) machine_networks: Networks,
     pub(crate) vips: BTreeSet<IpAddr>,
     pub(crate) api_endpoints: BTreeSet<DnsName>,
+    pub(crate) cluster_domains: BTreeSet<DnsName>,
     pub(crate) egress_ips: BTreeMap<IpAddr, NodeName>,
     /// Whether HostSubnets may add egress IPs to a renewal.
     pub is_openshift_sdn: bool,
@@ -52,6 +55,7 @@ impl FromIterator<Fact> for Facts {
                 Fact::MachineNetwork(network) => all.machine_networks.push(network),
                 Fact::Vip(ip) => all.vips.extend([ip]),
                 Fact::ApiEndpoint(name) => all.api_endpoints.extend([name]),
+                Fact::ClusterDomain(name) => all.cluster_domains.extend([name]),
                 Fact::EgressIp(ip, node) => all.egress_ips.extend([(ip, node)]),
                 Fact::OpenShiftSdn => all.is_openshift_sdn = true,
                 Fact::KubeletCa(bundle) => all.kubelet_ca = Some(bundle),

@@ -4,7 +4,7 @@ use std::{fmt, net::IpAddr, sync::Arc};
 
 use jiff::Timestamp;
 
-use super::{Address, AddressType, MAX_ADDRESSES, NodeName};
+use super::{Address, AddressType, MAX_ADDRESSES, Node, NodeName, ProviderId};
 use crate::text;
 
 /// An API that has Machines.
@@ -72,6 +72,15 @@ pub struct Machine {
 }
 
 impl Machine {
+    pub(crate) fn provider(&self) -> Option<ProviderId<'_>> {
+        self.provider_id.as_deref().map(ProviderId)
+    }
+
+    /// Whether its nodeRef and its providerID are both this Node's.
+    pub(crate) fn agrees_with(&self, node: &Node) -> bool {
+        self.node.as_ref() == Some(&node.name) && ProviderId::agree(self.provider(), node.provider())
+    }
+
     /// What can be used of one entry: providers add prefix lengths and zones, and join several values.
     pub fn usable(kind: AddressType, text: &str) -> impl Iterator<Item = (AddressType, Address)> {
         let words = text.split(|character: char| character.is_whitespace() || character == ',').take(MAX_ADDRESSES);

@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use super::{Entry, MAX_ADDRESSES, NodeName};
+use super::{AddressType, Entry, MAX_ADDRESSES, NodeName, ProviderId};
 
 /// The fields of a Node that nodevet reads. A heartbeat changes none of them.
 #[derive(Clone, Debug, Eq, Ord, PartialEq, PartialOrd)]
@@ -30,6 +30,10 @@ impl Node {
         Self { name, uid, provider_id: None, addresses, provided_ips, is_ready: false, kubelet_port: None }
     }
 
+    pub(crate) fn provider(&self) -> Option<ProviderId<'_>> {
+        self.provider_id.as_deref().map(ProviderId)
+    }
+
     /// Its IPs, whatever their type.
     pub fn ips(&self) -> impl Iterator<Item = IpAddr> {
         self.addresses.iter().take(MAX_ADDRESSES).filter_map(Entry::ip)
@@ -39,4 +43,13 @@ impl Node {
     pub fn first_internal_ip(&self) -> Option<IpAddr> {
         self.addresses.iter().find_map(Entry::internal_ip)
     }
+}
+
+/// For each IP family, the entry at which a Node with this list is reached.
+pub fn dialled(entries: &[Entry]) -> impl Iterator<Item = &Entry> {
+    [true, false].into_iter().filter_map(move |is_v4| {
+        let in_family = entries.iter().filter(move |entry| entry.ip().is_some_and(|ip| ip.is_ipv4() == is_v4));
+        let kinds = [AddressType::InternalIP, AddressType::ExternalIP, AddressType::Hostname];
+        kinds.into_iter().find_map(|kind| in_family.clone().find(|entry| entry.kind == kind))
+    })
 }

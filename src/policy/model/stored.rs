@@ -1,6 +1,8 @@
 //! Nodes and Machines with what their labels say.
 
-use super::{Machine, Node, Seal};
+use std::sync::Arc;
+
+use super::{Machine, MachineApi, Node, Seal};
 
 /// A Node as the cluster keeps it.
 #[derive(Clone, Debug, Eq, Ord, PartialEq, PartialOrd)]
@@ -16,7 +18,14 @@ pub struct StoredMachine {
     /// Its fields.
     pub machine: Machine,
     /// The name of its Cluster API cluster.
-    pub(crate) cluster: Box<str>,
+    cluster: Arc<str>,
+}
+
+/// A Cluster API cluster.
+#[derive(Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
+pub struct Home {
+    pub namespace: Arc<str>,
+    pub name: Arc<str>,
 }
 
 impl StoredMachine {
@@ -28,6 +37,16 @@ impl StoredMachine {
     /// The name of its Cluster API cluster. Empty if it has none.
     pub fn cluster(&self) -> &str {
         &self.cluster
+    }
+
+    /// `None` in OpenShift's Machine API, which only ever describes its own cluster.
+    pub(crate) fn home(&self) -> Option<Home> {
+        let id = &self.machine.id;
+        (id.api == MachineApi::ClusterApi).then(|| Home { namespace: id.namespace.clone(), name: self.cluster.clone() })
+    }
+
+    pub(crate) fn is_at(&self, home: Option<&Home>) -> bool {
+        self.home().as_ref() == home
     }
 }
 

@@ -27,13 +27,12 @@ pub fn test(subject: &Subject<'_>, claim: &Claim<'_>) -> Option<Cause> {
 pub(super) fn words(finding: Finding<'_>, exclusion: &Exclusion) -> Words {
     match exclusion {
         Exclusion::LinkLocal => at_the_source(finding, "is link-local"),
-        Exclusion::Excluded(network) => {
-            Words::new(format!("is in the excluded network {network}"), "drop it, or take it out of networks.excluded")
-                .or(finding.warn_only())
-        }
-        Exclusion::NotAllowed(_) => {
-            Words::new("is outside the allowed networks", "drop it, or add it to networks.allowed")
-                .or(finding.address().cloned().map(Widening::Allowed))
-        }
+        Exclusion::Excluded(network) => Words::new(
+            format!("is in the excluded network {network}"),
+            "drop it from the Node, or correct networks.excluded",
+        )
+        .or(finding.warn_only()),
+        Exclusion::NotAllowed(_) => Words::new("is outside the allowed networks", "drop it from the Node")
+            .or(finding.address().cloned().map(Widening::Allowed)),
     }
 }

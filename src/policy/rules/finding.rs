@@ -23,9 +23,9 @@ impl<'v> Finding<'v> {
         self.with_entry(self.words().problem)
     }
 
-    /// What to do, with the setting that would allow it.
+    /// What to do: the likely cause first, and last the setting that would allow it.
     pub fn advice(&self) -> String {
-        self.words().advice
+        self.words().advice()
     }
 
     pub(crate) fn widening(&self) -> Option<Widening> {
@@ -60,7 +60,8 @@ impl<'v> Finding<'v> {
 
 impl fmt::Display for Finding<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Words { problem, advice, .. } = self.words();
-        write!(f, "{} ({}): {advice}", self.with_entry(problem), self.violation.reason())
+        let words = self.words();
+        let advice = words.advice();
+        write!(f, "{} ({}): {advice}", self.with_entry(words.problem), self.violation.reason())
     }
 }

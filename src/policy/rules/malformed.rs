@@ -21,9 +21,9 @@ pub(super) fn too_many_words(finding: Finding<'_>) -> Words {
 
 /// For an address that is wrong on any node.
 pub(super) fn at_the_source(finding: Finding<'_>, problem: impl Into<String>) -> Words {
-    let advice = match finding.verdict.gate {
-        Gate::Webhook => "fix what writes it, or list the reason in warnOnly",
+    let remedy = match finding.verdict.gate {
+        Gate::Webhook => "fix what writes it: the kubelet's --node-ip and host name, or the cloud controller",
         _ => "fix the node's name or addresses",
     };
-    Words::new(problem, advice).or(finding.warn_only())
+    Words::new(problem, remedy).or(finding.warn_only())
 }

@@ -1,14 +1,18 @@
 //! What can be wrong. Each rule's file has its test, its wording and its advice.
 
 mod advice;
-pub mod bad_request;
+mod bad_request;
 mod cause;
 pub mod excluded_network;
 mod finding;
+pub mod lifetime_too_long;
 pub mod machine_bound;
 mod malformed;
+pub mod name_not_allowed;
+pub mod no_address;
 pub mod no_machine;
 pub mod node_exists;
+pub mod not_in_dns;
 pub mod not_on_machine;
 pub mod not_primary;
 pub mod outside_window;
@@ -43,6 +47,8 @@ pub struct Claim<'a> {
 pub struct Place {
     /// An InternalIP that the Machine lists comes before it.
     pub follows_listed_ip: bool,
+    /// The Node is reached there.
+    pub is_dialled: bool,
 }
 
 /// A rule about one address.

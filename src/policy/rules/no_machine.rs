@@ -3,7 +3,7 @@
 use super::{Cause, Finding, Widening, Words};
 use crate::{
     policy::{
-        hosts::Subject,
+        hosts::{self, Subject},
         model::{Entry, Gate},
     },
     text,
@@ -11,8 +11,12 @@ use crate::{
 
 /// Why the node has no host, if it has none. Each gate knows when that matters.
 pub fn test(subject: &Subject<'_>) -> Option<Cause> {
-    let cause = if subject.found.hosts.len() > 1 { Cause::AmbiguousMachine } else { Cause::NoMachine };
-    subject.host.is_none().then_some(cause)
+    match subject.found.step {
+        _ if subject.host.is_some() => None,
+        _ if subject.found.is_ambiguous() => Some(Cause::AmbiguousMachine),
+        None if hosts::is_undecided(&subject.directory.records) => Some(Cause::UnknownCluster),
+        _ => Some(Cause::NoMachine),
+    }
 }
 
 pub(super) fn words(finding: Finding<'_>) -> Words {
@@ -26,23 +30,24 @@ pub(super) fn words(finding: Finding<'_>) -> Words {
         }
         _ => format!("no Machine matches {node}"),
     };
-    let (advice, widening) = match verdict.gate {
-        Gate::Webhook => ("give it a Machine, or set nodesWithoutMachine.admit: true", Widening::Admit),
-        Gate::Serving => (
-            "give it a Machine, or see nodesWithoutMachine.approveIn (for its Node's IPs) and domains",
-            Widening::ApproveIn,
-        ),
-        Gate::Client => ("check the Machine's Hostname and InternalDNS, or see domains", Widening::Naming),
+    let (remedy, widening) = match verdict.gate {
+        Gate::Webhook => ("give it a Machine that lists its IP", Widening::Admit),
+        Gate::Serving => ("give it a Machine, or have one of trustedWriters write its addresses", Widening::ApproveIn),
+        Gate::Client => ("check the Machine's Hostname and InternalDNS", Widening::Naming),
     };
-    Words::new(problem, advice).or(widening)
+    Words::new(problem, remedy).or(widening)
+}
+
+pub(super) fn unknown_cluster_words(_: Finding<'_>) -> Words {
+    let problem = "the Machines in view are several Cluster API clusters', and the Nodes do not tell which is this one";
+    Words::new(problem, "set --machine-selector to cluster.x-k8s.io/cluster-name=NAME, or set --machine-namespace")
 }
 
 pub(super) fn ambiguous_words(finding: Finding<'_>) -> Words {
-    let problem = format!("{} matches several Machines: {}", finding.verdict.node, finding.machines());
-    match finding.verdict.gate {
-        Gate::Webhook => {
-            Words::new(problem, "delete the stale one, or set nodesWithoutMachine.admit: true").or(Widening::Admit)
-        }
-        _ => Words::new(problem, "delete the stale one, or tell them apart by name"),
-    }
+    let problem = match (&finding.verdict.node, finding.machines()) {
+        (node, machines) if machines.is_empty() => format!("{node} matches many Machines"),
+        (node, machines) => format!("{node} matches several Machines: {machines}"),
+    };
+    let admit = (finding.verdict.gate == Gate::Webhook).then_some(Widening::Admit);
+    Words::new(problem, "delete the stale ones, or tell them apart by name").or(admit)
 }

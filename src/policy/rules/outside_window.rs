@@ -5,10 +5,10 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Cause, Finding, Widening, Words};
-use crate::policy::hosts::Subject;
-
-/// The Machine and the CSR may have been stamped by different API servers.
-const CLOCK_SKEW: SignedDuration = SignedDuration::from_secs(10);
+use crate::{
+    policy::{hosts::Subject, model::CLOCK_SKEW},
+    text,
+};
 
 pub fn test(subject: &Subject<'_>, asked: Option<Timestamp>) -> Option<Cause> {
     let window = subject.config.node_client_cert.window;
@@ -18,16 +18,15 @@ pub fn test(subject: &Subject<'_>, asked: Option<Timestamp>) -> Option<Cause> {
     (!delay.is_some_and(is_inside)).then_some(Cause::OutsideWindow { delay, window })
 }
 
-pub(super) fn words(_: Finding<'_>, delay: &Option<SignedDuration>, window: &Duration) -> Words {
+pub(super) fn words(finding: Finding<'_>, delay: &Option<SignedDuration>, window: &Duration) -> Words {
     let problem = match delay {
         None => "the CSR or its Machine has no creation time".into(),
         Some(delay) if delay.is_negative() => format!("the CSR is {:#} older than its Machine", delay.abs()),
         Some(delay) => {
-            let window = SignedDuration::try_from(*window).unwrap_or(SignedDuration::MAX);
-            format!("the CSR came {delay:#} after its Machine, and the window is {window:#}")
+            format!("the CSR came {delay:#} after its Machine, and the window is {}", text::duration(*window))
         }
     };
     let longer =
         delay.filter(SignedDuration::is_positive).map(|delay| Widening::Window { minutes: delay.as_mins() + 1 });
-    Words::new(problem, "check the CSR and approve it by hand, or see nodeClientCert.window").or(longer)
+    Words::new(problem, format!("run `nodevet recover {}` if the host was only slow", finding.verdict.node)).or(longer)
 }

@@ -60,7 +60,7 @@ impl Verdict {
     /// Whether all that is missing is somebody to vouch, which the renewal rule can make up for.
     pub fn is_renewable(&self) -> bool {
         let is_mere_lack = |violation: &Violation| match violation.cause {
-            Cause::NoMachine | Cause::NotOnMachine => true,
+            Cause::NoMachine | Cause::UnknownCluster | Cause::NotOnMachine => true,
             // Any other candidate may be another host.
             Cause::AmbiguousMachine => self.matched.step == Some(Step::NodeRef),
             _ => false,
@@ -74,7 +74,11 @@ impl Verdict {
         for violation in &self.violations {
             match &violation.cause {
                 Cause::Taken(Holder::Machine(machine)) if !machines.contains(&machine) => machines.push(machine),
-                Cause::Taken(Holder::Node(node) | Holder::NodeName(node)) if !nodes.contains(&node) => nodes.push(node),
+                Cause::Taken(Holder::Node(node) | Holder::NodeName(node) | Holder::Dialled(node))
+                    if !nodes.contains(&node) =>
+                {
+                    nodes.push(node)
+                }
                 _ => {}
             }
         }

@@ -1,10 +1,12 @@
 //! Who vouches for this address? A witness says only that; whether anybody objects is up to the rules.
 
 pub mod approve_in;
+pub mod dns;
 mod egress_ip;
 mod grant;
 mod machine;
 mod own_name;
+pub mod trusted_writer;
 mod unlisted_family;
 mod vip;
 mod voucher;
@@ -21,13 +23,17 @@ const WITNESSES: &[Witness] = &[
     grant::vouch_as_shared,
     vip::vouch,
     egress_ip::vouch,
+    trusted_writer::vouch,
     grant::vouch,
     own_name::vouch,
+    grant::vouch_by_pattern,
     approve_in::vouch,
     unlisted_family::vouch,
 ];
 
 /// The first witness that speaks for the address.
 pub fn vouch(subject: &Subject<'_>, address: &Address) -> Voucher {
-    WITNESSES.iter().find_map(|witness| witness(subject, address)).unwrap_or(Voucher::Nobody)
+    // A Node that contradicts its Machine gains nothing beyond it.
+    let witnesses = if subject.found.is_contradicted { &[machine::vouch, own_name::vouch] } else { WITNESSES };
+    witnesses.iter().find_map(|witness| witness(subject, address)).unwrap_or(Voucher::Nobody)
 }

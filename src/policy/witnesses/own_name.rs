@@ -2,7 +2,7 @@
 
 use super::Voucher;
 use crate::policy::{
-    cluster::Mention,
+    cluster::{Hits, Mention},
     hosts::{self, Host, Subject},
     model::{Address, Gate, Node, domain, label},
 };
@@ -38,6 +38,9 @@ fn is_contested(subject: &Subject<'_>, short: &str) -> bool {
     let is_other_host = |node: &Node| {
         node.is_ready || hosts::find(directory, node).hosts.iter().any(|host| Some(*host) != subject.host)
     };
-    directory.hosts(Mention::Label(short)).into_iter().any(is_rival)
-        || directory.records.nodes(Mention::Label(short)).iter().any(|node| node.name != *me && is_other_host(node))
+    let hosts = directory.all_hosts(|phase| Mention::Label(short, phase));
+    let nodes = || directory.records.all_nodes(|phase| Mention::Label(short, phase));
+    let is_on_nodes =
+        |nodes: Hits<&Node>| nodes.is_crowd || nodes.few.iter().any(|it| it.name != *me && is_other_host(it));
+    hosts.is_crowd || hosts.few.into_iter().any(is_rival) || is_on_nodes(nodes())
 }

@@ -21,7 +21,7 @@ pub enum Voucher {
     /// `extraAddresses` allows it, whoever else has it.
     #[strum(to_string = "granted by extraAddresses as shared")]
     SharedGrant,
-    /// OVN assigned it.
+    /// OpenShift's network plugin assigned it.
     #[strum(to_string = "an egress IP assigned to the node")]
     EgressIp,
     /// OpenShift moves it between hosts.
@@ -39,4 +39,10 @@ pub enum Voucher {
     /// There is no Machine to ask.
     #[strum(to_string = "vouched for by nobody, for want of a Machine")]
     Nobody,
+    /// One of `trustedWriters` wrote it.
+    #[strum(to_string = "written by one of trustedWriters")]
+    TrustedWriter,
+    /// A name pattern in `extraAddresses` allows it.
+    #[strum(to_string = "stored on the Node, and fits a pattern in extraAddresses")]
+    Pattern,
 }

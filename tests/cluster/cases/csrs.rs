@@ -5,20 +5,20 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{
     stage::Stage,
-    table::{Case, Client, Expect, Requester, Serving},
+    table::{Client, Expect, Requester, Serving, Step},
 };
 use crate::{
     harness::{Credential, Csr, csr::Outcome, until},
     scene::approver_caught_up,
 };
 
-pub async fn play_serving(stage: &mut Stage, case: &Case, serving: &Serving) -> Result<()> {
-    let csr = Csr::serving(&serving.node, &serving.sans)?;
+pub async fn play_serving(stage: &mut Stage, step: &Step, serving: &Serving) -> Result<()> {
+    let csr = Csr { expiration_seconds: serving.expiration_seconds, ..Csr::serving(&serving.node, &serving.sans)? };
     stage.cluster.kubelet(&serving.node)?.submit(&csr).await?;
-    judge(stage, case, &csr).await
+    judge(stage, step, &csr).await
 }
 
-pub async fn play_client(stage: &mut Stage, case: &Case, client: &Client) -> Result<()> {
+pub async fn play_client(stage: &mut Stage, step: &Step, client: &Client) -> Result<()> {
     let due = Timestamp::now() + SignedDuration::from_secs(client.seconds_later);
     until("the time of the request", async || Ok(Timestamp::now() >= due)).await?;
     let requester = match client.by {
@@ -26,20 +26,20 @@ pub async fn play_client(stage: &mut Stage, case: &Case, client: &Client) -> Res
         Some(Requester::Token) => stage.cluster.actor(&Credential::Token(stage.cluster.bootstrap_token().await?))?,
         Some(Requester::Kubelet) => stage.cluster.kubelet(&client.node)?,
     };
-    let csr = Csr::client(&client.node)?;
+    let csr = Csr { expiration_seconds: client.expiration_seconds, ..Csr::client(&client.node)? };
     requester.submit(&csr).await?;
-    judge(stage, case, &csr).await
+    judge(stage, step, &csr).await
 }
 
-async fn judge(stage: &mut Stage, case: &Case, csr: &Csr) -> Result<()> {
+async fn judge(stage: &mut Stage, step: &Step, csr: &Csr) -> Result<()> {
     // The audit lists only pending CSRs, so it goes first.
-    let report = stage.audit().await?;
+    let report = stage.audit(&stage.dump().await?).await?;
     let entry = report.entry(&csr.name);
     stage.nodevet.restart().await?;
 
     let admin = stage.cluster.admin();
-    let expects_event = case.reason.is_some() || !case.mentions.is_empty() || case.serving.is_some();
-    let outcome = if case.expect == Expect::Approve || expects_event {
+    let expects_event = step.reason.is_some() || !step.mentions.is_empty() || step.serving.is_some();
+    let outcome = if step.expect == Expect::Approve || expects_event {
         admin.outcome(csr).await?
     } else {
         approver_caught_up(&stage.cluster).await?;
@@ -49,15 +49,19 @@ async fn judge(stage: &mut Stage, case: &Case, csr: &Csr) -> Result<()> {
         }
     };
 
-    match (case.expect, &outcome) {
+    match (step.expect, &outcome) {
         (Expect::Approve, Outcome::Approved) => {}
         (Expect::Ignore, Outcome::Pending(events)) if events.is_empty() => {}
         (Expect::Pending, Outcome::Pending(events)) => {
             let told: Vec<_> = events.iter().map(|event| format!("{}: {}", event.reason, event.message)).collect();
-            case.check_message(&told.join("\n"))?;
+            step.check_message(&told.join("\n"))?;
             for event in events {
                 ensure!(event.r#type == "Warning", "not a warning: {event:?}");
-                ensure!(case.reason.as_ref().is_none_or(|reason| *reason == event.reason), "wrong reason: {event:?}");
+                ensure!(step.reason.as_ref().is_none_or(|reason| *reason == event.reason), "wrong reason: {event:?}");
+                if event.reason == "NotInDNS" {
+                    // A dump holds no DNS.
+                    return Ok(());
+                }
                 let first = entry.and_then(|entry| entry.violations.first()).map(|violation| &violation.reason);
                 ensure!(first == Some(&event.reason), "the audit has {entry:?}, but the approver wrote {event:?}");
             }
@@ -66,9 +70,9 @@ async fn judge(stage: &mut Stage, case: &Case, csr: &Csr) -> Result<()> {
     }
 
     let would_approve = entry.is_some_and(|entry| entry.verdict.as_deref() == Some("approve"));
-    ensure!(would_approve == (case.expect == Expect::Approve), "the audit has {entry:?}, but got {outcome:?}");
-    if case.expect == Expect::Approve || expects_event {
-        case.check_audit(entry.context("the audit does not list the CSR")?)?;
+    ensure!(would_approve == (step.expect == Expect::Approve), "the audit has {entry:?}, but got {outcome:?}");
+    if step.expect == Expect::Approve || expects_event {
+        step.check_audit(entry.context("the audit does not list the CSR")?)?;
     }
     Ok(())
 }

@@ -7,7 +7,10 @@ mod writes;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use self::{stage::Stage, table::Case};
+use self::{
+    stage::Stage,
+    table::{Case, Step},
+};
 use crate::{audit_report::Entry, checks::Report};
 
 #[tokio::test]
@@ -23,19 +26,20 @@ async fn every_case_holds_live_and_in_the_audit() -> Result<()> {
 
 async fn play(stage: &mut Stage, case: &Case) -> Result<()> {
     stage.set(case).await?;
-    let result = match (&case.write, &case.serving, &case.client) {
-        (Some(write), None, None) => writes::play(stage, case, write).await,
-        (None, Some(serving), None) => csrs::play_serving(stage, case, serving).await,
-        (None, None, Some(client)) => csrs::play_client(stage, case, client).await,
-        _ => bail!("a case has exactly one of write, serving and client"),
-    };
-    match &case.story {
-        Some(story) => result.with_context(|| format!("({story})")),
-        None => result,
+    for (index, step) in case.steps()?.iter().enumerate() {
+        let result = match (&step.write, &step.serving, &step.client) {
+            (Some(write), None, None) => writes::play(stage, case, step, write).await,
+            (None, Some(serving), None) => csrs::play_serving(stage, step, serving).await,
+            (None, None, Some(client)) => csrs::play_client(stage, step, client).await,
+            _ => bail!("a request is exactly one of write, serving and client"),
+        };
+        stage.nodevet.process.kill();
+        result.with_context(|| format!("request {} ({})", index + 1, case.story.as_deref().unwrap_or("no story")))?;
     }
+    Ok(())
 }
 
-impl Case {
+impl Step {
     /// Checks what the operator is told.
     fn check_message(&self, message: &str) -> Result<()> {
         for text in self.reason.iter().chain(&self.mentions) {

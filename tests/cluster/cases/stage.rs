@@ -1,17 +1,21 @@
 //! One cluster that is emptied and filled again for each case.
 
 use anyhow::Result;
-use serde_json::json;
+use nodevet::policy::config::Mode;
+use serde_json::{Value, json};
 
 use super::table::Case;
 use crate::{
     audit_report::{AuditReport, nodevet_cli},
-    harness::{Cluster, Crd, Nodevet, actor::path_of, csr::CSRS, node::NODES},
+    harness::{Cluster, Crd, Nodevet, actor::path_of, csr::CSRS, node::NODES, resolver::Resolver},
 };
 
 pub struct Stage {
     pub nodevet: Nodevet,
     pub cluster: Cluster,
+    resolver: Resolver,
+    /// Whether nodevet has that resolver, and whether `/keep` stands in for `/mutate`.
+    wiring: (bool, bool),
     /// The last case's Machines and other objects.
     paths: Vec<String>,
     /// What an operator would pass to `kubectl get` for a dump.
@@ -20,7 +24,8 @@ pub struct Stage {
 
 impl Stage {
     pub async fn start() -> Result<Self> {
-        let crds = [Crd::MACHINE_API, Crd::CLUSTER_API, Crd::NETWORK, Crd::INFRASTRUCTURE, Crd::EGRESS_IP];
+        let crds =
+            [Crd::MACHINE_API, Crd::CLUSTER_API, Crd::NETWORK, Crd::INFRASTRUCTURE, Crd::EGRESS_IP, Crd::HOST_SUBNET];
         let cluster = Cluster::builder().crds(crds).without_audit_log().start().await?;
         let nodevet = Nodevet::builder(&cluster).start().await?;
         nodevet.webhook().mutating().register(&cluster).await?;
@@ -29,14 +34,13 @@ impl Stage {
         if cluster.serves_service_cidrs().await? {
             kinds.push_str(",servicecidrs");
         }
-        Ok(Self { nodevet, cluster, paths: Vec::new(), kinds })
+        let resolver = Resolver::new(cluster.folder())?;
+        Ok(Self { nodevet, cluster, resolver, wiring: (false, false), paths: Vec::new(), kinds })
     }
 
     /// Stops nodevet and stores the case's cluster. Once restarted and ready, nodevet has seen all of it.
     pub async fn set(&mut self, case: &Case) -> Result<()> {
         self.nodevet.process.kill();
-        self.nodevet.set_config(&case.config.as_ref().map(serde_saphyr::to_string).transpose()?.unwrap_or_default())?;
-
         let admin = self.cluster.admin();
         for path in self.paths.drain(..) {
             admin.patch(&path, &json!({"metadata": {"finalizers": null}})).await?;
@@ -46,26 +50,59 @@ impl Stage {
         admin.delete(CSRS).await?;
 
         for machine in &case.machines {
+            if let Some(namespace) = &machine.namespace {
+                self.cluster.namespace(namespace).await?;
+            }
             self.paths.push(path_of(machine)?);
             admin.put(machine).await?;
             if machine.deleting {
                 admin.delete(&path_of(machine)?).await?;
             }
         }
-        for object in &case.objects {
+        for object in case.objects.iter().chain(&case.api_endpoint.as_deref().map(cluster_info)) {
             self.paths.push(path_of(object)?);
             admin.put(object).await?;
         }
         for node in &case.nodes {
             admin.register(node).await?.ok()?;
         }
+        self.wire(case).await?;
+        self.nodevet.set_config(&case.config_text()?)
+    }
+
+    async fn wire(&mut self, case: &Case) -> Result<()> {
+        let settings = case.settings()?;
+        let records =
+            case.dns.iter().flatten().flat_map(|(name, ips)| ips.iter().map(move |ip| format!("{ip} {name}\n")));
+        self.resolver.set_hosts(&records.collect::<String>())?;
+        let wiring = (settings.nodes_without_machine.resolve, case.chart && settings.mode == Mode::Enforce);
+        if std::mem::replace(&mut self.wiring, wiring) != wiring {
+            let builder = Nodevet::builder(&self.cluster);
+            self.nodevet = if wiring.0 { builder.resolver(&self.resolver) } else { builder }.spawn()?;
+            self.nodevet.process.kill();
+            let webhook = self.nodevet.webhook();
+            if wiring.1 { webhook.keeping() } else { webhook.mutating() }.register(&self.cluster).await?;
+        }
         Ok(())
     }
 
-    /// Audits a dump of the cluster as it is now, with the case's config and no access to the cluster.
-    pub async fn audit(&self) -> Result<AuditReport> {
-        let dump = self.cluster.kubectl(&["get", &self.kinds, "--all-namespaces", "-o", "yaml"]).await?;
-        let config = format!("--config={}", self.nodevet.config_file().display());
-        AuditReport::parse(&nodevet_cli(&self.cluster, &["audit", "-f", "-", "-o", "json", &config], &dump).await?)
+    pub async fn dump(&self) -> Result<Value> {
+        Ok(serde_json::from_str(&self.cluster.kubectl(&["get", &self.kinds, "--all-namespaces", "-o", "json"]).await?)?)
     }
+
+    /// Audits a dump, with the case's config and no access to the cluster.
+    pub async fn audit(&self, dump: &Value) -> Result<AuditReport> {
+        let args = ["audit", "-f", "-", "-o", "json", &format!("--config={}", self.nodevet.config_file().display())];
+        AuditReport::parse(&nodevet_cli(&self.cluster, &args, &dump.to_string()).await?)
+    }
+}
+
+fn cluster_info(host: &str) -> Value {
+    let kubeconfig = json!({"clusters": [{"name": "", "cluster": {"server": format!("https://{host}:6443")}}]});
+    json!({
+        "apiVersion": "v1",
+        "kind": "ConfigMap",
+        "metadata": {"namespace": "kube-public", "name": "cluster-info"},
+        "data": {"kubeconfig": kubeconfig.to_string()},
+    })
 }

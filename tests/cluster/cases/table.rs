@@ -1,29 +1,64 @@
 //! Reads the case tables, whose format `tests/cases/README.md` describes.
 
 use std::{
-    collections::HashSet,
+    collections::{BTreeMap, HashSet},
     env, fs,
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result, ensure};
+use nodevet::{config_file, policy::Config};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::harness::{Machine, Node};
 
 #[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase")]
 pub struct Case {
     pub name: String,
     pub story: Option<String>,
     pub config: Option<Value>,
+    pub config_file: Option<PathBuf>,
+    #[serde(default)]
+    pub chart: bool,
     #[serde(default)]
     pub machines: Vec<Machine>,
     #[serde(default)]
     pub nodes: Vec<Node>,
     #[serde(default)]
     pub objects: Vec<Value>,
+    pub api_endpoint: Option<String>,
+    pub dns: Option<BTreeMap<String, Vec<String>>>,
+    #[serde(default)]
+    then: Vec<Value>,
+    /// The other keys, which are its first request's.
+    #[serde(flatten)]
+    first: Map<String, Value>,
+}
+
+impl Case {
+    pub fn steps(&self) -> Result<Vec<Step>> {
+        let steps = [self.first.clone().into()].into_iter().chain(self.then.clone());
+        Ok(steps.map(serde_json::from_value).collect::<Result<_, _>>()?)
+    }
+
+    pub fn config_text(&self) -> Result<String> {
+        match (&self.config_file, &self.config) {
+            (Some(file), _) => Ok(fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(file))?),
+            (None, config) => Ok(config.as_ref().map(serde_saphyr::to_string).transpose()?.unwrap_or_default()),
+        }
+    }
+
+    pub fn settings(&self) -> Result<Config> {
+        Ok(config_file::parse(&self.config_text()?)?)
+    }
+}
+
+/// One request, and the right answer.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Step {
     pub write: Option<Write>,
     pub serving: Option<Serving>,
     pub client: Option<Client>,
@@ -53,13 +88,15 @@ pub struct Write {
 #[serde(rename_all = "lowercase")]
 pub enum Writer {
     Cloud,
+    Unchecked,
 }
 
 #[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Serving {
     pub node: String,
     pub sans: Vec<String>,
+    pub expiration_seconds: Option<u32>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -69,6 +106,7 @@ pub struct Client {
     pub by: Option<Requester>,
     #[serde(default)]
     pub seconds_later: i64,
+    pub expiration_seconds: Option<u32>,
 }
 
 #[derive(Debug, Deserialize)]

@@ -1,27 +1,31 @@
 //! Cases at the webhook.
 
 use anyhow::{Context, Result, ensure};
+use serde_json::Value;
 
 use super::{
     stage::Stage,
-    table::{Case, Expect, Write, Writer},
+    table::{Case, Expect, Step, Write, Writer},
 };
 use crate::{
     audit_report::Entry,
     harness::{
         Answer, Node,
-        node::{NODES, addresses_of},
+        actor::Manifest,
+        node::{NODES, addresses, addresses_of},
     },
 };
 
-pub async fn play(stage: &mut Stage, case: &Case, write: &Write) -> Result<()> {
+pub async fn play(stage: &mut Stage, case: &Case, step: &Step, write: &Write) -> Result<()> {
     stage.nodevet.restart().await?;
+    let before = stored(stage, write).await?;
     let writer = match write.by {
-        Some(Writer::Cloud) => stage.cluster.cloud_controller()?,
-        None => stage.cluster.kubelet(&write.node)?,
+        Some(Writer::Cloud) => &stage.cluster.cloud_controller()?,
+        Some(Writer::Unchecked) => stage.cluster.admin(),
+        None => &stage.cluster.kubelet(&write.node)?,
     };
     let answer = if write.create {
-        writer.register(&node_with(write, &write.addresses)).await?
+        writer.register(&new_node(write)).await?
     } else {
         writer.set_addresses(&write.node, &write.addresses).await?
     };
@@ -30,40 +34,51 @@ pub async fn play(stage: &mut Stage, case: &Case, write: &Write) -> Result<()> {
         403 if answer.message().contains("denied the request") => Expect::Deny,
         _ => answer.ok().map(|_| if answer.warnings.is_empty() { Expect::Allow } else { Expect::Warn })?,
     };
-    ensure!(outcome == case.expect, "expected {:?}, got {answer}", case.expect);
-    case.check_message(&answer.to_string())?;
+    ensure!(outcome == step.expect, "expected {:?}, got {answer}", step.expect);
+    step.check_message(&answer.to_string())?;
 
-    let before = case.nodes.iter().find(|node| node.name == write.node).map(|node| node.addresses.as_str());
-    let default = if outcome == Expect::Deny { before } else { Some(write.addresses.as_str()) };
-    let expected = case.stored.as_deref().or(default);
-    let stored = stage.cluster.admin().fetch(&format!("{NODES}/{}", write.node)).await?;
-    let stored = stored.is_success().then(|| addresses_of(&stored.json()));
+    let default = if outcome == Expect::Deny { before.as_deref() } else { Some(write.addresses.as_str()) };
+    let (expected, stored) = (step.stored.as_deref().or(default), stored(stage, write).await?);
     ensure!(stored.as_deref() == expected, "expected {expected:?} to be stored, found {stored:?}");
 
-    stage.nodevet.process.kill();
-    compare_with_audit(stage, case, write, before, &answer).await
+    if matches!(write.by, Some(Writer::Unchecked)) || outcome != Expect::Allow && rests_on_history(case, step)? {
+        return Ok(());
+    }
+    compare_with_audit(stage, step, write, before.as_deref(), &answer).await
+}
+
+/// An audit sees one list, and neither who wrote it nor what it replaced.
+fn rests_on_history(case: &Case, step: &Step) -> Result<bool> {
+    let settings = case.settings()?;
+    let goes_by_stored = case.machines.is_empty() || settings.networks.keep_first;
+    let is_about_the_change = match step.reason.as_deref() {
+        Some("NotPrimary") => goes_by_stored,
+        reason => reason == Some("NoAddress"),
+    };
+    Ok(is_about_the_change || !settings.trusted_writers.is_empty())
 }
 
 /// The audit judges a stored list in full, so it agrees if the answer names all it finds that was not there before.
 async fn compare_with_audit(
     stage: &Stage,
-    case: &Case,
+    step: &Step,
     write: &Write,
     before: Option<&str>,
     answer: &Answer,
 ) -> Result<()> {
-    let entry = audit_with(stage, write, &write.addresses).await?;
-    case.check_audit(&entry)?;
-    if case.exempt || case.expect == Expect::Deny {
+    let dump = stage.dump().await?;
+    let entry = audit_with(stage, &dump, write, &write.addresses).await?;
+    step.check_audit(&entry)?;
+    if step.exempt || step.expect == Expect::Deny {
         ensure!(!entry.violations.is_empty(), "the audit finds nothing, but the webhook answered {answer}");
     }
     let told = answer.to_string();
     let mut untold = entry.violations.iter().filter(|violation| !told.contains(&violation.reason)).peekable();
-    if case.exempt || untold.peek().is_none() {
+    if step.exempt || untold.peek().is_none() {
         return Ok(());
     }
     let old = match before {
-        Some(before) => audit_with(stage, write, before).await?.violations,
+        Some(before) => audit_with(stage, &dump, write, before).await?.violations,
         None => Vec::new(),
     };
     let new: Vec<_> = untold.filter(|violation| !old.contains(violation)).collect();
@@ -71,15 +86,22 @@ async fn compare_with_audit(
     Ok(())
 }
 
-/// Stores `addresses` past the webhook, and returns the audit's view of that Node.
-async fn audit_with(stage: &Stage, write: &Write, addresses: &str) -> Result<Entry> {
-    let admin = stage.cluster.admin();
-    if admin.register(&node_with(write, addresses)).await?.code == 409 {
-        admin.set_addresses(&write.node, addresses).await?.ok()?;
-    }
-    stage.audit().await?.entry(&write.node).cloned().context("the audit does not list the Node")
+/// The audit's view of the Node, had `list` been stored.
+async fn audit_with(stage: &Stage, dump: &Value, write: &Write, list: &str) -> Result<Entry> {
+    let mut dump = dump.clone();
+    let items = dump["items"].as_array_mut().context("the dump has no items")?;
+    let stored = items.extract_if(.., |item| item["kind"] == "Node" && item["metadata"]["name"] == write.node).last();
+    let mut node = stored.unwrap_or_else(|| new_node(write).manifest());
+    node["status"]["addresses"] = addresses(list);
+    items.push(node);
+    stage.audit(&dump).await?.entry(&write.node).cloned().context("the audit does not list the Node")
 }
 
-fn node_with(write: &Write, addresses: &str) -> Node {
-    Node { provider_id: write.provider_id.clone(), ..Node::new(&write.node, addresses) }
+async fn stored(stage: &Stage, write: &Write) -> Result<Option<String>> {
+    let stored = stage.cluster.admin().fetch(&format!("{NODES}/{}", write.node)).await?;
+    Ok(stored.is_success().then(|| addresses_of(&stored.json())))
+}
+
+fn new_node(write: &Write) -> Node {
+    Node { provider_id: write.provider_id.clone(), ready: Some(false), ..Node::new(&write.node, &write.addresses) }
 }
