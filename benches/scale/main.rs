@@ -14,6 +14,7 @@ mod heartbeats;
 mod host;
 mod memory;
 mod reaction;
+mod silence;
 mod table;
 mod tenants;
 mod writes;
@@ -26,8 +27,19 @@ use fleet::Fleet;
 use table::Row;
 
 /// In the order in which they run: they share a cluster that only grows, but for the fleet's, which start their own.
-const SECTIONS: [&str; 10] =
-    ["idle", "fleet", "fleet1000", "backlog", "reaction", "writes", "memory", "heartbeats", "audit", "direct"];
+const SECTIONS: [&str; 11] = [
+    "idle",
+    "silence",
+    "fleet",
+    "fleet1000",
+    "backlog",
+    "reaction",
+    "writes",
+    "memory",
+    "heartbeats",
+    "audit",
+    "direct",
+];
 
 fn main() -> Result<()> {
     let args: Vec<_> = env::args().skip(1).filter(|arg| arg != "--bench").collect();
@@ -63,6 +75,7 @@ async fn run(args: &[String]) -> Result<()> {
 async fn measure(section: &str, fleet: &mut Fleet) -> Result<Vec<Row>> {
     match section {
         "idle" => memory::idle(fleet).await,
+        "silence" => silence::measure(fleet).await,
         "fleet" => tenants::of_a_hundred().await,
         "fleet1000" => tenants::of_a_thousand().await,
         "backlog" => backlog::measure(fleet).await,

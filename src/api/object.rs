@@ -102,14 +102,16 @@ pub(crate) struct Decoded<T> {
 /// Reads one object's JSON.
 pub(crate) type Decode<'a, T> = &'a (dyn Fn(&str) -> serde_json::Result<Decoded<T>> + Sync);
 
-/// Of an object of which a small, fixed part is kept.
-const USUAL_WEIGHT: usize = 1536;
+/// Of a larger object only a small part is kept.
+const MOST_KEPT: usize = 8 << 10;
+const SMALL_PART: usize = 2 << 10;
 
 /// The [`Decode`] of any [`Object`].
 pub(crate) fn whole<T: Object>(json: &str) -> serde_json::Result<Decoded<T>> {
     let value: T = serde_json::from_str(json)?;
     let (key, version) = (value.meta().key(), value.meta().resource_version.clone());
-    Ok(Decoded { weight: USUAL_WEIGHT + key.name.len(), key, version, value })
+    let kept = if json.len() > MOST_KEPT { SMALL_PART } else { json.len() };
+    Ok(Decoded { weight: kept + 4 * key.name.len(), key, version, value })
 }
 
 /// Even of an object that cannot be read otherwise.

@@ -21,6 +21,9 @@ impl Sources {
         inventory
             .health
             .send_modify(|health| (health.are_apis_named, health.awaited) = (self.are_apis_named(), optional));
+        if self.member.is_some() {
+            inventory.cluster.write().own_all_machines();
+        }
         inventory.store(self.own_facts());
         for (row, source) in rows {
             match source {

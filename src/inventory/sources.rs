@@ -66,6 +66,9 @@ impl Sources {
     pub async fn list(&self) -> Result<(Cluster, Vec<SourceError>), SourceError> {
         let (mut cluster, mut skipped) = (Cluster::default(), Vec::new());
         let (mut has_machine_api, mut forbidden) = (false, Vec::new());
+        if self.member.is_some() {
+            cluster.own_all_machines();
+        }
         self.own_facts().store(&mut cluster);
         for (row, source) in Row::all().flat_map(|row| self.parts(row).into_iter().map(move |part| (row, part))) {
             let each = |record: Option<Record>| record.into_iter().for_each(|it| self.own(it).store(&mut cluster));

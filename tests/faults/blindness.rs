@@ -10,7 +10,7 @@ use nodevet::{
 };
 
 use crate::harness::{
-    Cluster, Crd, FaultProxy, Manifest, Node, Nodevet,
+    Cluster, Crd, Csr, FaultProxy, Manifest, Node, Nodevet,
     checks::checks,
     command,
     events::EVENTS,
@@ -35,6 +35,7 @@ async fn nodevet_is_never_blind_in_silence() -> Result<()> {
         a_403_from_a_starting_server_is_no_answer,
         a_403_on_one_source_is_soon_tried_again,
         an_optional_source_that_fails_is_kept_and_shows,
+        a_csr_with_an_endless_name_is_ignored_aloud,
         a_task_that_panics_stops_the_server,
         a_drifted_nodes_event_outlives_its_expiry,
     )
@@ -121,6 +122,17 @@ async fn an_optional_source_that_fails_is_kept_and_shows(cluster: &Cluster) -> R
     assert!(refuses_service_ip(&nodevet).await?);
     proxy.heal();
     nodevet.metric_becomes(BLIND, &[], 0.0).await
+}
+
+async fn a_csr_with_an_endless_name_is_ignored_aloud(cluster: &Cluster) -> Result<()> {
+    let nodevet = Nodevet::builder(cluster).start().await?;
+    for letter in ["a", "b"] {
+        cluster.submit_as("w0", &Csr::serving("w0", &["10.0.0.9"])?.named(&letter.repeat(100_000))).await?;
+    }
+    cluster.admin().approved(&ask_serving(cluster, "w0", &["10.0.0.1"]).await?).await?;
+    nodevet.metric_becomes("nodevet_pending_csrs", &[], 0.0).await?;
+    assert_eq!(nodevet.log().matches("with names over 4096 bytes").count(), 1);
+    Ok(())
 }
 
 /// No input makes a watch panic, so this runs the library's server with a task of its own among the watches.

@@ -7,6 +7,9 @@ use tracing::{debug, info, warn};
 use super::{Standing, Update};
 use crate::api::{ApiError, Decoded, Key, Source, share::Held};
 
+/// The API server sets no limit on a CSR's name, which is kept several times over.
+const LONGEST_NAME: usize = 4096;
+
 /// How one followed source stands.
 #[derive(Clone, Debug, Default)]
 pub struct SourceState {
@@ -30,6 +33,7 @@ pub struct Ledger<'a, T> {
     round: u32,
     held: Held,
     standing: Option<Standing>,
+    has_seen_long_name: bool,
 }
 
 struct Known {
@@ -42,7 +46,16 @@ impl<'a, T> Ledger<'a, T> {
         let place = source.namespace.as_ref().filter(|_| source.name.is_none());
         let name = place.map_or_else(|| source.to_string(), |namespace| format!("{source} in {namespace}"));
         let held = Held::new(source.connection.share());
-        Self { name: Some(name), source, sink, known: HashMap::new(), round: 0, held, standing: None }
+        Self {
+            name: Some(name),
+            source,
+            sink,
+            known: HashMap::new(),
+            round: 0,
+            held,
+            standing: None,
+            has_seen_long_name: false,
+        }
     }
 
     pub fn standing(&self) -> Option<&Standing> {
@@ -55,6 +68,12 @@ impl<'a, T> Ledger<'a, T> {
 
     /// Fails if the cluster's share is used up.
     pub fn put(&mut self, object: Decoded<T>) -> Result<(), ApiError> {
+        if object.key.name.len() > LONGEST_NAME {
+            if !std::mem::replace(&mut self.has_seen_long_name, true) {
+                warn!("ignoring {} with names over {LONGEST_NAME} bytes, such as {}", self.source, object.key);
+            }
+            return Ok(());
+        }
         let weight = object.weight.try_into().unwrap_or(u32::MAX);
         let before = self.known.insert(object.key, Known { round: self.round, weight });
         if before.is_none() {

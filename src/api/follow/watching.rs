@@ -16,9 +16,9 @@ use crate::api::{ApiError, items::Items, object::meta_of, source::built};
 
 /// After an outage, the time allowed for missed changes, or a 410, to arrive.
 pub const CATCH_UP: Duration = Duration::from_millis(500);
-/// Without pings, a watch is opened anew after a silence longer than the minute between two bookmarks.
+/// Longer than the minute between two bookmarks. A proxy may answer pings for a server that is gone.
 const SILENCE: Duration = Duration::from_secs(90);
-/// The server ends every watch before this.
+/// The server ends every watch before this. A fleet has too many quiet ones to open each anew sooner.
 const LONGEST: Duration = Duration::from_secs(305);
 
 #[derive(Deserialize)]
@@ -52,7 +52,7 @@ impl<T> Follower<'_, T> {
 
     async fn watch(&mut self, version: &str, position: &mut String) -> Result<(), ApiError> {
         let mut events = Box::pin(self.open(version, position)).await?;
-        let silence = if events.is_pinged { LONGEST } else { SILENCE };
+        let silence = if events.is_pinged && self.source.connection.share().is_some() { LONGEST } else { SILENCE };
         let mut caught_up = pin!(sleep(CATCH_UP).fuse());
         loop {
             tokio::select! {
