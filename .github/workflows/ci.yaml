@@ -19,6 +19,8 @@ jobs:
       - uses: Swatinem/rust-cache@v2
       # The tests' control plane comes from conda-forge.
       - uses: mamba-org/setup-micromamba@v2
+      # The tests of name resolution make a user namespace.
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
 
   alerts:

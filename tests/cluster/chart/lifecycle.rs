@@ -3,13 +3,12 @@
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
-use super::observe::{SECRET, certificates, nothing_was_forbidden, served, trusted, under_writes};
+use super::observe::{SECRET, can, certificates, nothing_was_forbidden, served, trusted, under_writes};
 use crate::{
     checks::checks,
     harness::{
         Cluster, Crd, Machine, Node, Release,
-        chart::{ACCOUNT, MUTATING, VALIDATING},
-        command::run,
+        chart::{MUTATING, VALIDATING},
         eventually,
         metrics::Metrics,
         node::{NODES, addresses_of},
@@ -141,12 +140,7 @@ async fn an_upgrade_keeps_the_certificate_and_reloads_the_config(release: &Relea
 }
 
 async fn the_account_can_do_no_more(release: &Release<'_>) -> Result<()> {
-    let can = async |request: &str| {
-        let mut kubectl = release.cluster.tool("kubectl")?;
-        kubectl.args(["auth", "can-i", "--as", ACCOUNT, "-n", "nodevet"]).args(request.split(' '));
-        anyhow::Ok(run(kubectl, "").await?.stdout.trim().to_owned())
-    };
-    assert_eq!(can("get secrets/nodevet-tls").await?, "yes");
+    assert!(can(release.cluster, "get secrets/nodevet-tls -n nodevet").await?);
     for request in [
         "update nodes",
         "patch nodes --subresource=status",
@@ -159,7 +153,7 @@ async fn the_account_can_do_no_more(release: &Release<'_>) -> Result<()> {
         "create validatingwebhookconfigurations",
         "update validatingwebhookconfigurations/another",
     ] {
-        assert_eq!(can(request).await?, "no", "{request}");
+        assert!(!can(release.cluster, &format!("{request} -n nodevet")).await?, "{request}");
     }
     Ok(())
 }

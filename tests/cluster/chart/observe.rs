@@ -14,6 +14,7 @@ use crate::{
     harness::{
         Cluster, Node, Release,
         chart::{ACCOUNT, VALIDATING},
+        command::run,
         eventually,
         pki::crypto_provider,
         pod::Pod,
@@ -62,6 +63,15 @@ async fn handshake(pod: &Pod, trust: &[Der]) -> Result<Der> {
     let stream = TcpStream::connect(pod.port("webhook")?).await?;
     let stream = connector.connect(ServerName::try_from(DNS_NAME)?, stream).await?;
     Ok(stream.get_ref().1.peer_certificates().and_then(<[_]>::first).context("no certificate")?.to_vec())
+}
+
+/// What `kubectl auth can-i` says of the chart's account.
+pub async fn can(cluster: &Cluster, request: &str) -> Result<bool> {
+    let mut kubectl = cluster.tool("kubectl")?;
+    kubectl.args(["auth", "can-i", "--as", ACCOUNT]).args(request.split(' '));
+    let output = run(kubectl, "").await?;
+    ensure!(matches!(output.stdout.trim(), "yes" | "no"), "{output:?}");
+    Ok(output.stdout.trim() == "yes")
 }
 
 /// Fails if the chart's RBAC has refused nodevet anything, going by the API server's log and the pods' own.

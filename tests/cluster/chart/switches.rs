@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::observe::{SECRET, finish};
+use super::observe::{SECRET, can, finish};
 use crate::{
     checks::checks,
     harness::{
@@ -25,6 +25,7 @@ async fn the_charts_switches_work() -> Result<()> {
         each_alert_can_be_turned_off,
         both_webhooks_together_time_out_before_the_kubelet,
         with_no_webhook_csrs_are_still_approved,
+        a_fleet_has_rights_only_where_it_is_told_to_work,
         a_trusted_writer_is_a_witness_in_every_mode,
     )
 }
@@ -89,6 +90,31 @@ async fn with_no_webhook_csrs_are_still_approved(cluster: &Cluster) -> Result<()
     add_host(cluster, "w0", "10.0.0.1").await?;
     cluster.admin().approved(&ask_serving(cluster, "w0", &["10.0.0.1"]).await?).await?;
     finish(release).await
+}
+
+async fn a_fleet_has_rights_only_where_it_is_told_to_work(cluster: &Cluster) -> Result<()> {
+    cluster.namespace("team").await?;
+    let release = Release::install(cluster, &json!({"fleet": {"enabled": true}})).await?;
+    for (namespaces, is_everywhere) in [(json!([]), true), (json!(["team"]), false)] {
+        release.upgrade(&json!({"fleet": {"enabled": true, "namespaces": namespaces}})).await?;
+        until("the rights", async || {
+            Ok(can(cluster, "get secrets -n team").await?
+                && can(cluster, "get secrets -n kube-system").await? == is_everywhere
+                && can(cluster, "list machines.cluster.x-k8s.io -A").await? == is_everywhere)
+        })
+        .await?;
+        for request in [
+            "list secrets -n team",
+            "watch secrets -n team",
+            "update machines.cluster.x-k8s.io -n team",
+            "list nodes",
+            "update certificatesigningrequests --subresource=approval",
+        ] {
+            assert!(!can(cluster, request).await?, "{request}");
+        }
+    }
+    assert_eq!(cluster.admin().fetch(VALIDATING).await?.code, 404);
+    release.uninstall().await
 }
 
 async fn a_trusted_writer_is_a_witness_in_every_mode(cluster: &Cluster) -> Result<()> {
