@@ -1,8 +1,18 @@
-//! The command line: the server with no subcommand, and commands that only read.
+//! The command line: the server with no subcommand, and the commands for an operator.
 
+mod certificate;
+mod clock;
+mod error;
 pub mod inspect;
+mod origin;
+mod plugin;
+mod progress;
+mod recover;
 pub mod scope;
 mod serve;
+mod status;
+mod suggest;
+mod terminal;
 
 use std::{
     env,
@@ -12,7 +22,7 @@ use std::{
     process::ExitCode,
 };
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand, error::ErrorKind};
 use serve::ServeFlags;
 
 use crate::text;
@@ -22,9 +32,12 @@ const FAILED: u8 = 2;
 
 const EXAMPLES: &str = "\
 Examples:
-  nodevet audit                          What would be refused in the current cluster?
+  nodevet suggest --values               Which config does the current cluster need?
+  nodevet audit                          What would be refused in it?
   nodevet audit -f must-gather/          The same, from files
+  nodevet status                         Is the installation working?
   nodevet explain csr/csr-8b2kq          Why does this CSR wait?
+  nodevet recover worker-3               Let a reinstalled node back in
   nodevet --leader-elect=false --disable-status-controller
                                          Approve CSRs from here, with no webhook";
 
@@ -40,19 +53,42 @@ struct Arguments {
     serve: ServeFlags,
 }
 
+/// Checks Kubernetes Node addresses against Machines, and says why kubelet CSRs wait.
+#[derive(Parser)]
+#[command(name = "nodevet", bin_name = plugin::NAME, version, args_override_self = true)]
+struct PluginArguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
 #[derive(Subcommand)]
 enum Command {
+    /// Work out the narrowest config under which the healthy nodes pass both gates
+    #[command(after_help = suggest::HELP)]
+    Suggest(Box<suggest::Options>),
     #[command(flatten)]
     Inspect(Box<inspect::Command>),
+    /// Say whether the installation works, from the API server alone
+    #[command(after_help = status::HELP)]
+    Status(Box<status::Options>),
+    /// Approve the client CSR of a node that was reinstalled, or whose certificate has expired
+    #[command(after_help = recover::HELP)]
+    Recover(Box<recover::Options>),
     /// Print a script that completes nodevet's arguments
     #[command(after_help = "Example:\n  source <(nodevet completions bash)")]
     Completions { shell: clap_complete::Shell },
 }
 
+enum Job {
+    Serve(Box<ServeFlags>),
+    Command(Command),
+}
+
 /// Does what the process's arguments ask.
 pub fn run() -> ExitCode {
-    let arguments = match Arguments::try_parse_from(env::args_os().map(with_two_dashes)) {
-        Ok(arguments) => arguments,
+    let job = match parse(env::args_os().collect()) {
+        Ok(job) => job,
+        Err(help) if help.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => help.exit(),
         Err(error) if error.use_stderr() => return fail(&first_paragraph(&error)),
         Err(help) => help.exit(),
     };
@@ -61,19 +97,41 @@ pub fn run() -> ExitCode {
         Ok(runtime) => runtime,
         Err(error) => return fail(&text::causes(&error)),
     };
-    let code = match arguments.command {
-        None => runtime
-            .block_on(serve(arguments.serve))
-            .map_or_else(|error| fail(&text::causes(&*error)), |()| ExitCode::SUCCESS),
-        Some(Command::Inspect(command)) => runtime.block_on(inspect::run(*command)),
-        Some(Command::Completions { shell }) => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Arguments::command(), "nodevet", &mut script);
-            io::stdout().write_all(&script).map_or(FAILED.into(), |()| ExitCode::SUCCESS)
+    let code = match job {
+        Job::Command(command) => runtime.block_on(command.run()),
+        Job::Serve(flags) => {
+            runtime.block_on(serve(*flags)).map_or_else(|error| fail(&text::causes(&*error)), |()| ExitCode::SUCCESS)
         }
     };
     runtime.shutdown_background();
     code
+}
+
+/// As a plugin it is never the server, which would start approving with a person's rights.
+fn parse(arguments: Vec<OsString>) -> Result<Job, clap::Error> {
+    if plugin::is_called_as_one(&arguments) {
+        let arguments = plugin::with_command_first(arguments, &PluginArguments::command());
+        return Ok(Job::Command(PluginArguments::try_parse_from(arguments)?.command));
+    }
+    let Arguments { command, serve } = Arguments::try_parse_from(arguments.into_iter().map(with_two_dashes))?;
+    Ok(command.map_or(Job::Serve(serve.into()), Job::Command))
+}
+
+impl Command {
+    async fn run(self) -> ExitCode {
+        terminal::show_warnings();
+        match self {
+            Self::Suggest(options) => error::exit_status(suggest::run(*options).await),
+            Self::Inspect(command) => inspect::run(*command).await,
+            Self::Status(options) => error::exit_status(status::run(*options).await),
+            Self::Recover(options) => error::exit_status(recover::run(*options).await),
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Arguments::command(), "nodevet", &mut script);
+                io::stdout().write_all(&script).map_or(FAILED.into(), |()| ExitCode::SUCCESS)
+            }
+        }
+    }
 }
 
 async fn serve(flags: ServeFlags) -> Result<(), Box<dyn Error>> {

@@ -68,3 +68,17 @@ fn the_manual_shows_the_defaults_and_only_valid_configs() {
         parse(text).unwrap_or_else(|error| panic!("{text}: {error}"));
     }
 }
+
+#[test]
+fn takes_the_charts_values_and_says_whose_config_it_used() {
+    let (plain, defaults) = (audit(CONFIG), Folder::new().run("audit -f incidents.yaml"));
+    assert!(plain.stderr.contains("the config in config.yaml") && defaults.stderr.contains("the default config"));
+    let values = audit(format!("replicas: 1\nconfig:\n  {}", CONFIG.replace('\n', "\n  ")));
+    assert_eq!(values.stdout, plain.stdout);
+    assert!(values.stderr.contains("the chart values in config.yaml"), "{values:?}");
+    assert_eq!(audit(include_str!("../../charts/nodevet/values.yaml")).stdout, defaults.stdout);
+    assert!(audit("machines: {namespace: other}").stdout.contains("\n0 Machines;"));
+
+    audit("config: {networks: {primary: [nonsense]}}").assert_refused(&["config.networks.primary[0]", "not a CIDR"]);
+    audit("mode: warn\nreplicas: 1\n").assert_refused(&["`replicas`", "line 2"]);
+}

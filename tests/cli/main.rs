@@ -1,7 +1,12 @@
-//! `nodevet audit` and `nodevet explain` on files. These tests need no cluster.
+//! The commands that read files. These tests need no cluster.
 
+mod bombs;
 mod config;
 mod formats;
+mod objects;
+mod outlook;
 mod refusals;
 mod reports;
 mod run;
+mod suggest;
+mod support_dumps;

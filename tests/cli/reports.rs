@@ -1,19 +1,18 @@
 //! What the two commands say.
 
 use nodevet::policy::Reason;
-use serde_json::{Value, json};
+use serde_json::json;
 use strum::VariantArray;
 
-use crate::run::{Folder, INCIDENTS};
+use crate::{
+    objects::column,
+    run::{Folder, INCIDENTS},
+};
 
 fn node(name: &str, addresses: &[&str]) -> String {
     let addresses: Vec<_> = addresses.iter().map(|text| json!({"type": "InternalIP", "address": text})).collect();
     json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name}, "status": {"addresses": addresses}})
         .to_string()
-}
-
-fn column<'v>(rows: &'v Value, pointer: &str) -> Vec<&'v str> {
-    rows.as_array().unwrap().iter().map(|row| row.pointer(pointer).and_then(Value::as_str).unwrap_or("-")).collect()
 }
 
 #[test]
@@ -31,6 +30,15 @@ fn the_audit_finds_each_incident() {
 fn the_readme_shows_the_real_output() {
     let output = Folder::new().run("audit -f incidents.yaml");
     assert!(include_str!("../../README.md").contains(&output.stdout), "{}", output.stdout);
+}
+
+#[test]
+fn the_manual_shows_the_real_output() {
+    let folder = Folder::new().with("kubeadm.yaml", include_str!("../../examples/kubeadm.yaml"));
+    for command in ["explain node/worker-1 -f incidents.yaml", "suggest -f kubeadm.yaml"] {
+        let output = folder.run(command);
+        assert!(output.code < 2 && include_str!("../../docs/commands.md").contains(&output.stdout), "{output:?}");
+    }
 }
 
 #[test]
@@ -79,9 +87,9 @@ fn explain_suggests_all_that_a_csr_without_a_machine_needs() {
     let dump = INCIDENTS.replace("kind: Machine\n", "kind: Other\n").replace("172.16.0.24}", "172.16.0.26}");
     let fix = r#"{nodesWithoutMachine: {approveIn: ["172.16.0.25"]}, extraAddresses: [{nodes: "worker-5", networks: ["172.16.0.24"]}]}"#;
     let folder = Folder::new().with("dump", dump).with("fix", fix);
-    let complaint = &folder.run("explain csr/csr-neighbour -f dump -o json").json()["violations"][0];
-    assert_eq!(complaint["fix"], fix);
-    assert!(complaint["message"].as_str().unwrap().contains("vouches for 172.16.0.24 "), "{complaint}");
+    let violation = &folder.run("explain csr/csr-neighbour -f dump -o json").json()["violations"][0];
+    assert_eq!(violation["fix"], fix);
+    assert!(violation["message"].as_str().unwrap().contains("vouches for 172.16.0.24 "), "{violation}");
     assert_eq!(folder.run("explain csr/csr-neighbour -f dump --config fix").code, 0);
 }
 
@@ -116,7 +124,7 @@ fn control_characters_stay_text() {
 fn has_a_version_help_with_examples_and_completions() {
     let folder = Folder::new();
     assert_eq!(folder.run("--version").stdout, format!("nodevet {}\n", env!("CARGO_PKG_VERSION")));
-    for command in ["--help", "audit --help", "explain --help"] {
+    for command in ["--help", "audit --help", "explain --help", "suggest --help", "status --help", "recover --help"] {
         assert!(folder.run(command).stdout.contains("Examples:"), "{command}");
     }
     for shell in ["bash", "zsh", "fish"] {

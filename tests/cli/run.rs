@@ -9,6 +9,7 @@ use std::{
 use serde_json::Value;
 use tempfile::TempDir;
 
+const BINARY: &str = env!("CARGO_BIN_EXE_nodevet");
 pub const INCIDENTS: &str = include_str!("../../examples/incidents.yaml");
 
 pub struct Folder(TempDir);
@@ -39,7 +40,18 @@ impl Folder {
     }
 
     pub fn run(&self, arguments: &str) -> Output {
-        let output = Command::new(env!("CARGO_BIN_EXE_nodevet"))
+        self.launch(Command::new(BINARY), arguments)
+    }
+
+    /// With at most this much address space.
+    pub fn run_capped(&self, arguments: &str, kibibytes: u64) -> Output {
+        let mut shell = Command::new("/bin/sh");
+        shell.args(["-c", &format!("ulimit -v {kibibytes} && exec \"$0\" \"$@\""), BINARY]);
+        self.launch(shell, arguments)
+    }
+
+    fn launch(&self, mut command: Command, arguments: &str) -> Output {
+        let output = command
             .args(arguments.split(' '))
             .current_dir(self.path())
             .env_clear()

@@ -63,7 +63,7 @@ async fn a_clean_cluster_exits_with_0(reader: &Reader) -> Result<()> {
 
 async fn the_live_audit_equals_the_audit_of_a_dump(reader: &Reader) -> Result<()> {
     let cluster = &reader.cluster;
-    cluster.admin().put(&Node::new("thief", "InternalIP=10.0.0.1 Hostname=None")).await?;
+    cluster.admin().put(&Node::new("thief", "InternalIP=10.0.9.9 ExternalIP=10.0.0.1 Hostname=None")).await?;
     let csr = ask_serving(cluster, "good", &["good", "10.0.0.1"]).await?;
     let live = AuditReport::parse(&reader.run(&["audit", "-o", "json"]).await?)?;
     assert_eq!(live.entry("thief").context("no thief")?.reasons(), ["Taken", "Malformed"]);

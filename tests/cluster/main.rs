@@ -10,6 +10,7 @@ mod bad_requests;
 mod cases;
 mod chart;
 mod cma_rbac;
+mod commands;
 mod control_plane;
 mod credentials;
 mod drift;

@@ -5,7 +5,6 @@ use anyhow::{Result, ensure};
 use crate::{
     harness::{
         Actor, Answer, Cluster, Node,
-        node::PROVIDED_NODE_IP,
         scene::{ask_serving, machine_of},
     },
     show,
@@ -16,14 +15,14 @@ pub const PRIMARY: &str = "172.16.0.0/24";
 
 const BOTH_NICS: &str = "InternalIP=172.17.5.21 InternalIP=172.16.0.21";
 
-/// Four healthy nodes. Each Machine lists every NIC of its host, usable or not.
+/// Four healthy nodes. Each Machine lists every NIC of its host, usable or not, and no kubelet has a `--node-ip`.
 pub async fn store_hosts(cluster: &Cluster) -> Result<()> {
     for (number, other_nics) in
         [(1, "InternalIP=172.17.5.21"), (2, "InternalIP=192.168.7.2 InternalIP=192.168.8.2"), (3, ""), (4, "")]
     {
         let (name, ip) = (format!("worker-{number}"), format!("172.16.0.2{number}"));
         cluster.admin().put(&machine_of(&name, &format!("{other_nics} InternalIP={ip}"))).await?;
-        let node = Node::new(&name, &format!("InternalIP={ip} Hostname={name}")).annotation(PROVIDED_NODE_IP, &ip);
+        let node = Node::new(&name, &format!("InternalIP={ip} Hostname={name}"));
         cluster.admin().put(&node).await?;
     }
     Ok(())

@@ -5,15 +5,16 @@
 #[path = "../harness/mod.rs"]
 pub mod harness;
 
+mod fleet;
 mod incidents;
 mod join;
+mod operator;
 mod show;
 
 use std::fs;
 
 use anyhow::{Result, bail};
 use clap::Parser;
-use serde_json::{Value, json};
 use tokio::signal::unix::{SignalKind, signal};
 
 use harness::{Cluster, Crd, Release};
@@ -41,7 +42,7 @@ async fn main() -> Result<()> {
 
     show::heading("Starting etcd, kube-apiserver and kube-controller-manager on loopback");
     let cluster = tokio::select! {
-        cluster = Cluster::builder().crds(Crd::MACHINES).signing().start() => cluster?,
+        cluster = Cluster::builder().crds(Crd::MACHINES).crds([Crd::CLUSTER]).signing().start() => cluster?,
         () = stopped() => bail!("interrupted"),
     };
     let release = tokio::select! {
@@ -55,21 +56,20 @@ async fn main() -> Result<()> {
     Ok(())
 }
 
-fn values(mode: &str) -> Value {
-    json!({"config": {"mode": mode, "networks": {"primary": [incidents::PRIMARY]}}})
-}
-
 async fn play(cluster: &Cluster) -> Result<Release<'_>> {
     let version = cluster.admin().get("/version").await?;
     show::note(format!("Kubernetes {} is at {}", version["gitVersion"].as_str().unwrap_or("?"), cluster.url()));
     incidents::store_hosts(cluster).await?;
 
+    let mut values = operator::suggest(cluster).await?;
+
     show::heading("Installing the chart");
-    show::request("operator", "helm install nodevet charts/nodevet -n nodevet --create-namespace -f values.json");
-    show::note(format!("values.json: {}", values("enforce")));
-    let mut release = Release::install(cluster, &values("enforce")).await?;
+    show::request("operator", "helm install nodevet charts/nodevet -n nodevet --create-namespace -f values.yaml");
+    let mut release = Release::install(cluster, &values).await?;
     release.start().await?;
     show::note(format!("{} replicas run with the Deployment's arguments and ServiceAccount", release.pods.len()));
+
+    operator::status(cluster).await?;
 
     incidents::the_storage_nic_comes_first(cluster).await?;
     incidents::unconfigured_nics_come_first(cluster).await?;
@@ -79,11 +79,13 @@ async fn play(cluster: &Cluster) -> Result<Release<'_>> {
 
     show::heading("Repairing instead of denying");
     show::request("operator", "helm upgrade, with config.mode=repair");
-    release.upgrade(&values("repair")).await?;
+    values["config"]["mode"] = "repair".into();
+    release.upgrade(&values).await?;
     release.until_probe("repair mode", |answer| answer.is_success() && !answer.warnings.is_empty()).await?;
     incidents::the_list_is_repaired(cluster).await?;
 
     join::worker_0_joins(cluster).await?;
+    fleet::a_new_cluster_is_served(cluster).await?;
     show::heading("Every outcome was as expected.");
     Ok(release)
 }

@@ -10,8 +10,8 @@ use std::{
 use ipnet::IpNet;
 use serde::Serialize;
 
-use super::terminal::{Columns, HEADING, paint};
 use crate::{
+    cli::terminal::{Columns, HEADING, paint},
     policy::{Cluster, Config, Entry, View},
     text,
 };

@@ -2,135 +2,132 @@
 
 mod audit;
 mod census;
-mod decision;
-mod dump;
 mod explain;
-mod origin;
-mod snapshot;
+mod fleet;
+mod row;
 mod target;
-mod terminal;
 
-use std::{io, path::PathBuf, process::ExitCode};
+use std::process::ExitCode;
 
+pub(super) use self::target::TargetError;
 use self::{
     audit::Audit,
-    explain::Explanation,
-    origin::Origin,
-    target::{Target, TargetError},
-    terminal::{Format, Report},
+    explain::{Explanation, Explanations},
+    fleet::FleetAudit,
+    row::Rows,
+    target::Target,
 };
-use crate::{
-    api::ConnectionError,
-    config_file::{self, ConfigError},
-    inventory::SourceError,
-    policy::Config,
+use super::{
+    error::{Error, exit_status},
+    origin::{Fleet, FleetFlags, Origin},
+    progress,
+    terminal::{self, Output, Report},
 };
 
 const AUDIT_HELP: &str = "\
 Examples:
-  nodevet audit                                   The current context, with the default settings
-  nodevet audit --config config.yaml -o json      What these settings would refuse
+  nodevet audit                                   The current context, by the installed config
+  nodevet audit --config values.yaml -o json      What these settings would refuse
+  nodevet audit --fleet                           Every workload cluster of a management cluster
   nodevet audit -f must-gather/                   A folder of YAML and JSON files
-  kubectl get nodes,csr,machines -A -o yaml | nodevet audit -f -
+  kubectl cluster-info dump | nodevet audit -f -
 
 Exit status: 0 clean, 1 violations, 2 could not run.";
 
 const EXPLAIN_HELP: &str = "\
 Examples:
-  nodevet explain node/worker-1                   Why its addresses pass or not
-  nodevet explain csr/csr-8x2kq --context prod    Why a CSR waits
-  nodevet explain node/worker-1 -f dump.yaml --config config.yaml
+  nodevet explain node/worker-1                   Why its addresses pass or not, and why its CSRs wait
+  nodevet explain csr/csr-8x2kq --context prod    Why one CSR waits
+  nodevet explain node worker-1 worker-2 -f dump.yaml --config config.yaml
 
 Exit status: 0 clean, 1 violations, 2 could not run.";
 
-/// The commands that only read.
+/// The commands that report verdicts.
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
     /// List every Node and pending CSR with its Machine and its violations
     #[command(after_help = AUDIT_HELP)]
     Audit(Options),
-    /// Show the decision on one Node or CSR step by step
+    /// Show the verdict on Nodes or CSRs step by step
     #[command(after_help = EXPLAIN_HELP)]
     Explain(ExplainOptions),
 }
 
-/// What both commands take.
+/// What `audit` takes.
 #[derive(Debug, clap::Args)]
+#[command(group(clap::ArgGroup::new("files_or_fleet").args(["filename", "fleet"])))]
 pub struct Options {
-    /// Config file to judge by [default: the default settings]
-    #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
-    /// Output format
-    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
-    output: Format,
+    /// Also exit with 1 for a Node that has no IP, or would not get its next serving certificate
+    #[arg(long)]
+    strict: bool,
+    #[command(flatten)]
+    output: Output,
     #[command(flatten)]
     origin: Origin,
+    #[command(flatten)]
+    fleet: FleetFlags,
 }
 
 /// What `explain` takes.
 #[derive(Debug, clap::Args)]
 pub struct ExplainOptions {
-    /// node/NAME or csr/NAME; a space may stand for the slash
-    #[arg(value_name = "KIND/NAME", required = true, num_args = 1..=2)]
-    target: Vec<String>,
+    /// node/NAME or csr/NAME, one or more; or a kind and then names
+    #[arg(value_name = "KIND/NAME", required = true)]
+    targets: Vec<String>,
     #[command(flatten)]
-    options: Options,
-}
-
-/// Why a command could not run.
-#[derive(Debug, thiserror::Error)]
-enum Error {
-    #[error(transparent)]
-    Config(#[from] ConfigError),
-    #[error(transparent)]
-    Dump(#[from] dump::DumpError),
-    #[error("{0} (to read files instead, use -f)")]
-    Connection(#[from] ConnectionError),
-    #[error(transparent)]
-    Source(#[from] SourceError),
-    #[error("--machine-selector does not apply to files: give the selector to `kubectl get -l` instead")]
-    SelectorOnFiles,
-    #[error(transparent)]
-    Target(#[from] TargetError),
-    #[error("there is no {0}")]
-    NotFound(Target),
-    #[error("the audit leaves out {} that could not be read", terminal::count(*.0, "object"))]
-    Incomplete(usize),
-    #[error("cannot write the report: {0}")]
-    Output(#[from] io::Error),
+    output: Output,
+    #[command(flatten)]
+    origin: Origin,
 }
 
 /// Exits with 0 if all is clean, 1 for violations, and 2 with one line on standard error if it could not run.
 pub async fn run(command: Command) -> ExitCode {
     terminal::show_warnings();
-    let is_clean = match command {
+    exit_status(match command {
+        Command::Audit(options) if options.fleet.fleet => audit_fleet(options).await,
         Command::Audit(options) => audit(options).await,
         Command::Explain(options) => explain(options).await,
-    };
-    is_clean.map(|is_clean| ExitCode::from(u8::from(!is_clean))).unwrap_or_else(|error| super::fail(&error.to_string()))
+    })
 }
 
 async fn audit(options: Options) -> Result<bool, Error> {
-    let (config, snapshot) = (options.config()?, options.origin.read().await?);
-    let audit = Audit::of(&snapshot, &config);
-    audit.print(options.output)?;
+    let (snapshot, settings) = options.origin.read().await?;
+    settings.announce();
+    progress::doing("judging");
+    let audit = Audit::of(&snapshot, &settings.config);
+    audit.print(options.output.format)?;
     match snapshot.unreadable {
-        0 => Ok(audit.is_clean()),
-        count => Err(Error::Incomplete(count)),
+        0 => Ok(if options.strict { audit.is_sound() } else { audit.is_clean() }),
+        count => Err(Error::Incomplete(count, "object")),
     }
 }
 
-async fn explain(ExplainOptions { target, options }: ExplainOptions) -> Result<bool, Error> {
-    let target: Target = target.join("/").parse()?;
-    let (config, snapshot) = (options.config()?, options.origin.read().await?);
-    let explanation = Explanation::of(&target, &snapshot, &config).ok_or(Error::NotFound(target))?;
-    explanation.print(options.output)?;
-    Ok(explanation.is_clean())
+async fn audit_fleet(options: Options) -> Result<bool, Error> {
+    let fleet = Fleet::find(&options.origin.cluster, options.fleet.fleet_selector.as_deref(), false).await?;
+    let audit = FleetAudit::of(&fleet).await?;
+    fleet.shares.iter().for_each(|share| share.settings.announce());
+    audit.print(options.output.format)?;
+    match audit.unreadable() {
+        0 => Ok(if options.strict { audit.is_sound() } else { audit.is_clean() }),
+        count => Err(Error::Incomplete(count, "cluster")),
+    }
 }
 
-impl Options {
-    /// Unlike the server, a command has no reason to go on without the file that it was given.
-    fn config(&self) -> Result<Config, ConfigError> {
-        self.config.as_deref().map_or_else(|| Ok(Config::default()), config_file::read)
+/// Like kubectl, it shows the objects that exist before it fails on those that do not.
+async fn explain(ExplainOptions { targets, output, origin }: ExplainOptions) -> Result<bool, Error> {
+    let targets = Target::all(&targets)?;
+    let (snapshot, settings) = origin.read().await?;
+    let (rows, mut found, mut missing) = (Rows::new(&snapshot, &settings.config), Vec::new(), Vec::new());
+    for target in &targets {
+        match Explanation::of(target, &rows) {
+            Some(explanation) => found.push(explanation),
+            None => missing.push(target.to_string()),
+        }
     }
+    let found = Explanations(found);
+    if let Some(first) = found.0.first() {
+        settings.announce();
+        if targets.len() == 1 { first.print(output.format) } else { found.print(output.format) }?;
+    }
+    if missing.is_empty() { Ok(found.is_clean()) } else { Err(Error::NotFound(missing.join(", and no "))) }
 }

@@ -1,4 +1,4 @@
-//! The object that `explain` is asked about, in kubectl's spellings.
+//! The objects that `explain` is asked about, in kubectl's spellings.
 
 use std::{fmt, str::FromStr};
 
@@ -13,6 +13,18 @@ pub enum Target {
 #[derive(Debug, thiserror::Error)]
 #[error("\"{0}\" is not node/NAME or csr/NAME")]
 pub struct TargetError(String);
+
+impl Target {
+    /// `KIND/NAME...` or `KIND NAME...`.
+    pub fn all(words: &[String]) -> Result<Vec<Self>, TargetError> {
+        match words {
+            [kind, names @ ..] if !kind.contains('/') && !names.is_empty() => {
+                names.iter().map(|name| format!("{kind}/{name}").parse()).collect()
+            }
+            _ => words.iter().map(|word| word.parse()).collect(),
+        }
+    }
+}
 
 impl FromStr for Target {
     type Err = TargetError;

@@ -1,4 +1,4 @@
-//! `nodevet explain`: one decision, with everything that led to it.
+//! `nodevet explain`: a verdict, with everything that led to it.
 
 mod notes;
 mod steps;
@@ -7,13 +7,24 @@ mod text;
 use serde::Serialize;
 
 use self::steps::Attempt;
-use super::{decision::Decision, snapshot::Snapshot, target::Target};
-use crate::policy::{Config, Entry, MachineId, Node, Reason, Verdict, View};
+use super::{
+    row::{Row, Rows},
+    target::Target,
+};
+use crate::{
+    approver::Csr,
+    cli::origin::Snapshot,
+    policy::{Entry, Gate, MachineId, Node, Reason, Verdict},
+};
+
+/// Those of several objects.
+#[derive(Serialize)]
+pub struct Explanations(pub Vec<Explanation>);
 
 #[derive(Serialize)]
 pub struct Explanation {
     #[serde(flatten)]
-    decision: Decision,
+    row: Row,
     steps: Vec<Attempt>,
     /// The Machine that was found, or all that fit equally well.
     candidates: Vec<Candidate>,
@@ -21,6 +32,17 @@ pub struct Explanation {
     primary: Option<String>,
     addresses: Vec<Ruling>,
     notes: Vec<String>,
+    #[serde(flatten)]
+    of_node: Option<OfNode>,
+}
+
+/// What only a node has.
+#[derive(Serialize)]
+struct OfNode {
+    /// False if only its CSRs know the name.
+    exists: bool,
+    /// Those that are pending.
+    csrs: Vec<Explanation>,
 }
 
 #[derive(Serialize)]
@@ -44,32 +66,46 @@ struct Ruling {
 
 impl Explanation {
     /// `None` if there is no such object.
-    pub fn of(target: &Target, snapshot: &Snapshot, config: &Config) -> Option<Self> {
-        let view = View::new(&snapshot.cluster, config);
-        let (verdict, decision, primary) = match target {
-            Target::Node(name) => {
-                let node = view.node(name)?;
-                let verdict = view.audit(node);
-                let decision = Decision::on_node(&verdict, &view);
-                (verdict, decision, Some(view.primary(node)).filter(|networks| !networks.is_empty()))
+    pub fn of(target: &Target, rows: &Rows<'_>) -> Option<Self> {
+        match target {
+            Target::Node(name) => Self::of_node(name, rows),
+            Target::Csr(name) => rows.snapshot.csrs.get(name).map(|csr| Self::of_csr(csr, rows)),
+        }
+    }
+
+    fn of_node(name: &str, rows: &Rows<'_>) -> Option<Self> {
+        let mut csrs: Vec<_> = rows.snapshot.csrs.values().filter(|csr| csr.node.as_str() == name).collect();
+        csrs.sort_by_key(|csr| csr.meta.creation_timestamp);
+        let node = rows.snapshot.cluster.node(name);
+        let own = match node {
+            Some(node) => {
+                let primary = Some(rows.view().primary(node)).filter(|networks| !networks.is_empty());
+                Self { primary: primary.map(|networks| networks.to_string()), ..Self::new(rows.node(node), rows) }
             }
-            Target::Csr(name) => {
-                let csr = snapshot.csrs.get(name)?;
-                let verdict =
-                    if csr.is_covered(config) { csr.judge(&view) } else { Verdict::new(csr.gate, csr.node.clone()) };
-                let decision = Decision::on_csr(csr, &verdict, &view);
-                (verdict, decision, None)
+            None => {
+                let verdict = Verdict::new(Gate::Webhook, csrs.first()?.node.clone());
+                Self { steps: Vec::new(), ..Self::new((rows.row(&verdict), verdict), rows) }
             }
         };
-        let node = view.node(verdict.node.as_str());
-        Some(Self {
+        let csrs = csrs.into_iter().map(|csr| Self::of_csr(csr, rows)).collect();
+        Some(Self { of_node: Some(OfNode { exists: node.is_some(), csrs }), ..own })
+    }
+
+    fn of_csr(csr: &Csr, rows: &Rows<'_>) -> Self {
+        Self::new(rows.csr(csr), rows)
+    }
+
+    fn new((row, verdict): (Row, Verdict), rows: &Rows<'_>) -> Self {
+        let node = rows.snapshot.cluster.node(verdict.node.as_str());
+        Self {
             steps: steps::attempts(&verdict, node),
-            candidates: verdict.matched.candidates.iter().map(|id| Candidate::new(id, snapshot)).collect(),
-            primary: primary.map(|networks| networks.to_string()),
+            candidates: verdict.matched.candidates.iter().map(|id| Candidate::new(id, rows.snapshot)).collect(),
+            primary: None,
             addresses: rulings(&verdict, node),
-            notes: notes::on(&decision, &verdict, config),
-            decision,
-        })
+            notes: notes::on(&row, &verdict, rows.config),
+            of_node: None,
+            row,
+        }
     }
 }
 

@@ -2,20 +2,28 @@
 
 use std::io::{self, Write};
 
-use super::{Explanation, Ruling};
+use super::{Explanation, Explanations, OfNode, Ruling};
 use crate::{
-    cli::inspect::terminal::{BAD, Columns, GOOD, HEADING, Report, paint},
+    cli::{
+        inspect::row::Violation,
+        terminal::{BAD, Columns, GOOD, HEADING, Report, paint},
+    },
     text,
 };
 
 impl Report for Explanation {
+    /// A Node's CSRs count only until it exists: the status is that of the object that was asked about.
     fn is_clean(&self) -> bool {
-        self.decision.is_clean()
+        match &self.of_node {
+            Some(OfNode { exists: false, csrs }) => csrs.iter().all(Self::is_clean),
+            _ => self.row.is_clean(),
+        }
     }
 
     fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
-        let (name, summary) = (&self.decision.name, self.decision.summary());
-        let title = match &self.decision.request {
+        let exists = self.of_node.as_ref().is_none_or(|node| node.exists);
+        let (name, summary) = (&self.row.name, if exists { self.row.summary() } else { "not registered".into() });
+        let title = match &self.row.request {
             Some(request) => format!("CSR {name} ({}, for node {})", request.gate, request.node),
             None => format!("Node {name}"),
         };
@@ -33,13 +41,35 @@ impl Report for Explanation {
 
         let columns = Columns::fitting(self.addresses.iter().map(|ruling| [&ruling.label]));
         section(out, "Addresses", self.addresses.iter().map(|ruling| columns.row([&ruling.label], ruling.answer())))?;
-        let violations = self.decision.violations.iter().flat_map(|complaint| {
-            let fix = complaint.fix.as_ref().map(|fix| format!("  to allow it, add to the config:  {fix}"));
-            [complaint.message.clone()].into_iter().chain(fix)
-        });
-        section(out, "Violations", violations)?;
-        section(out, "Notes", self.notes.iter().cloned())
+        section(out, "Violations", lines(&self.row.violations))?;
+        section(out, "Its next serving certificate would be refused", lines(self.row.next_violations()))?;
+        section(out, "Notes", self.notes.iter().cloned())?;
+        self.of_node
+            .iter()
+            .flat_map(|node| &node.csrs)
+            .try_for_each(|csr| writeln!(out).and_then(|()| csr.write_text(out)))
     }
+}
+
+impl Report for Explanations {
+    fn is_clean(&self) -> bool {
+        self.0.iter().all(Explanation::is_clean)
+    }
+
+    fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
+        for (position, explanation) in self.0.iter().enumerate() {
+            out.write_all(if position == 0 { b"" } else { b"\n" })?;
+            explanation.write_text(out)?;
+        }
+        Ok(())
+    }
+}
+
+fn lines(violations: &[Violation]) -> impl Iterator<Item = String> {
+    violations.iter().flat_map(|violation| {
+        let fix = violation.fix.as_ref().map(|fix| format!("  to allow it, add to the config:  {fix}"));
+        [violation.message.clone()].into_iter().chain(fix)
+    })
 }
 
 impl Ruling {

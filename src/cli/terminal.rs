@@ -6,18 +6,31 @@ use std::{
 };
 
 use anstyle::{AnsiColor, Style};
+use jiff::SignedDuration;
 use serde::Serialize;
 use tracing::Level;
 use tracing_subscriber::{Layer, filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
 
+use super::progress;
+use crate::text;
+
 pub const HEADING: Style = Style::new().bold();
 pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const MILD: Style = AnsiColor::Yellow.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
 
-#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Format {
     Text,
     Json,
+}
+
+/// The `-o` flag.
+#[derive(Debug, clap::Args)]
+pub struct Output {
+    /// Output format
+    #[arg(short = 'o', long = "output", id = "output", value_name = "FORMAT", default_value = "text")]
+    pub format: Format,
 }
 
 pub trait Report: Serialize {
@@ -27,6 +40,7 @@ pub trait Report: Serialize {
 
     /// A reader that has seen enough, such as `head`, is no failure.
     fn print(&self, format: Format) -> io::Result<()> {
+        progress::done();
         let mut out = BufWriter::new(anstream::stdout().lock());
         let written = match format {
             Format::Text => self.write_text(&mut out),
@@ -66,9 +80,34 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// `40s`, `12m`, `5h` or `3d`.
+pub fn age(span: SignedDuration) -> String {
+    match span.as_secs().unsigned_abs() {
+        seconds @ ..120 => format!("{seconds}s"),
+        seconds @ ..7200 => format!("{}m", seconds / 60),
+        seconds @ ..172_800 => format!("{}h", seconds / 3600),
+        seconds => format!("{}d", seconds / 86_400),
+    }
+}
+
+/// The first few of `items`, and how many more there are.
+pub fn some(items: impl IntoIterator<Item = impl Display>) -> String {
+    let mut items = items.into_iter();
+    let first = text::list(items.by_ref().take(3));
+    match items.count() {
+        0 => first,
+        more => format!("{first} and {more} more"),
+    }
+}
+
+/// A line for the person, and not for whatever reads the report.
+pub fn tell(line: impl Display) {
+    _ = progress::Stderr.write_all(format!("{line}\n").as_bytes());
+}
+
 /// Sends nodevet's own warnings to standard error.
 pub fn show_warnings() {
-    let layer = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false).without_time();
+    let layer = tracing_subscriber::fmt::layer().with_writer(|| progress::Stderr).with_target(false).without_time();
     let own = Targets::new().with_target(env!("CARGO_CRATE_NAME"), Level::WARN);
     _ = tracing_subscriber::registry().with(layer.log_internal_errors(false).with_filter(own)).try_init();
 }

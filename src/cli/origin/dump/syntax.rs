@@ -1,27 +1,32 @@
 //! Streams a text's documents through the YAML or the JSON parser.
 
-use std::{
-    cell::Cell,
-    io::{self, BufReader, Read},
-};
+use std::io::{BufReader, Read};
 
-use serde::de::DeserializeSeed;
+use serde::Deserialize;
 use serde_saphyr::{NonFiniteFloatPolicy, Spanned};
 
 use super::{
     Problem,
-    document::{Document, Locator},
+    document::{Document, Parsed},
+    logs::WithoutLogs,
+    meter::{self, Metered},
 };
 use crate::input::InputError;
 
 /// Enough to get past the brackets and indentation before a first key.
 const HEAD: u64 = 4096;
 
-pub fn parse(mut text: impl Read, each: impl FnMut(Document)) -> Result<(), Problem> {
-    let mut head = Vec::new();
+pub fn parse(text: impl Read, mut each: impl FnMut(Document)) -> Result<(), Problem> {
+    let (mut text, mut head) = (WithoutLogs::new(BufReader::new(text)), Vec::new());
     text.by_ref().take(HEAD).read_to_end(&mut head).map_err(InputError::from)?;
-    let text = head.as_slice().chain(text);
-    if is_json(&head) { json(text, each) } else { yaml(text, each) }
+    let (text, is_yaml) = (Metered(BufReader::new(head.as_slice().chain(text))), !is_json(&head));
+    meter::with(|meter| meter.file.is_yaml = is_yaml);
+    let each = |parsed: Parsed, line: u64| {
+        each(Document::of(parsed, line).map_err(|excess| Problem::Syntax(format!("{excess} at line {line}")))?);
+        meter::with(|meter| meter.file.held = 0);
+        Ok(())
+    };
+    if is_yaml { yaml(text, each) } else { json(text, each) }
 }
 
 /// JSON is YAML too, but its own parser is far faster and takes several objects in a row.
@@ -31,23 +36,22 @@ fn is_json(head: &[u8]) -> bool {
     marks.next_if(|byte| is_opening(byte)).is_some() && marks.find(|byte| !is_opening(byte)) == Some(&b'"')
 }
 
-fn json(text: impl Read, mut each: impl FnMut(Document)) -> Result<(), Problem> {
-    let line = Cell::new(1);
-    let mut parser = serde_json::Deserializer::from_reader(CountingLines { text: BufReader::new(text), line: &line });
+fn json(text: impl Read, mut each: impl FnMut(Parsed, u64) -> Result<(), Problem>) -> Result<(), Problem> {
+    let mut parser = serde_json::Deserializer::from_reader(text);
     let failed = |error: serde_json::Error| Problem::Syntax(error.to_string());
     loop {
         match parser.end() {
             Ok(()) => return Ok(()),
             Err(error) if error.is_io() => return Err(failed(error)),
             Err(_) => {
-                let start = line.get();
-                each(Document::seed(Locator::Json(&line)).deserialize(&mut parser).map_err(failed)?.starting_at(start));
+                let line = meter::with(|meter| meter.file.lines + 1);
+                each(Parsed::deserialize(&mut parser).map_err(failed)?, line)?;
             }
         }
     }
 }
 
-fn yaml(mut text: impl Read, mut each: impl FnMut(Document)) -> Result<(), Problem> {
+fn yaml(mut text: impl Read, mut each: impl FnMut(Parsed, u64) -> Result<(), Problem>) -> Result<(), Problem> {
     let options = serde_saphyr::options! {
         with_snippet: false,
         emit_comments: false,
@@ -56,7 +60,7 @@ fn yaml(mut text: impl Read, mut each: impl FnMut(Document)) -> Result<(), Probl
         leading_zero_numbers_as_strings: true,
         underscored_numbers_as_strings: true,
         strict_booleans: true,
-        // The file's size bounds what is written out. The limits on what aliases add stay.
+        // The meter bounds what is written out and what aliases repeat. The limits on what anchors keep stay.
         budget: serde_saphyr::budget! {
             max_reader_input_bytes: None,
             max_events: usize::MAX,
@@ -66,24 +70,9 @@ fn yaml(mut text: impl Read, mut each: impl FnMut(Document)) -> Result<(), Probl
             enforce_alias_anchor_ratio: false,
         },
     };
-    for document in serde_saphyr::read_with_options::<_, Spanned<Document>>(&mut text, options) {
+    for document in serde_saphyr::read_with_options::<_, Spanned<Parsed>>(&mut text, options) {
         let document = document.map_err(|error| Problem::Syntax(crate::input::yaml_problem(&error)))?;
-        each(document.value.starting_at(document.referenced.line()));
+        each(document.value, document.referenced.line())?;
     }
     Ok(())
-}
-
-/// serde_json takes a byte at a time, so `line` is always the line that it is at.
-struct CountingLines<'a, R> {
-    text: R,
-    line: &'a Cell<u64>,
-}
-
-impl<R: Read> Read for CountingLines<'_, R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let length = self.text.read(buffer)?;
-        let breaks = buffer.iter().take(length).filter(|byte| **byte == b'\n').count();
-        self.line.set(self.line.get() + breaks as u64);
-        Ok(length)
-    }
 }
