@@ -73,6 +73,9 @@ pub(crate) struct Pace {
 }
 
 impl Pace {
+    /// Turns that were missed for this long are made up for, so that a busy runtime does not lower the rate.
+    const SLACK: Duration = Duration::from_millis(100);
+
     pub fn per_second(turns: u32) -> Self {
         Self { gap: Duration::from_secs(1) / turns, next: Instant::now().into() }
     }
@@ -87,7 +90,7 @@ impl Pace {
         if *next > now {
             tokio::time::sleep_until(*next).await;
         }
-        *next = now.max(*next) + self.gap;
+        *next = now.checked_sub(Self::SLACK).unwrap_or(now).max(*next) + self.gap;
     }
 }
 

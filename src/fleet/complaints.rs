@@ -16,8 +16,6 @@ use crate::{
 
 /// A new list, or a Secret that comes a moment after its Cluster, is nobody's concern.
 const GRACE: Duration = Duration::from_secs(3);
-/// A connection that hangs has this long to give a cause.
-const GRACE_TO_CONNECT: Duration = Duration::from_secs(20);
 const RETRY: Duration = Duration::from_secs(30);
 
 /// One cluster's last trouble.
@@ -38,7 +36,6 @@ impl Complaint {
             (before, now) => before == now,
         };
         if !is_same {
-            let grace = |trouble: &Trouble| if *trouble == Trouble::Connecting { GRACE_TO_CONNECT } else { GRACE };
             self.due = trouble.as_ref().map(|trouble| Instant::now() + grace(trouble));
         }
         self.trouble = trouble;
@@ -62,7 +59,17 @@ impl Complaint {
 
     /// A new leader cannot know what the last one wrote.
     pub fn tell_again(&mut self) {
-        self.due = self.due.map(|due| due.min(Instant::now() + GRACE));
+        self.due = self.due.zip(self.trouble.as_ref()).map(|(due, trouble)| due.min(Instant::now() + grace(trouble)));
+    }
+}
+
+fn grace(trouble: &Trouble) -> Duration {
+    match trouble {
+        // A connection that hangs gives a cause by then.
+        Trouble::Connecting => Duration::from_secs(20),
+        // It strikes every cluster at once, and a new list of all Machines takes a while.
+        Trouble::MachinesUnreadable => Duration::from_secs(120),
+        _ => GRACE,
     }
 }
 

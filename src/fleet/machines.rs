@@ -6,6 +6,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
+use tokio::sync::watch;
 
 use crate::{
     api::{Key, Source, Standing, Update},
@@ -13,6 +14,7 @@ use crate::{
         Inventory,
         table::{Record, Row},
     },
+    leader::becomes,
     policy::{MachineApi, StoredMachine},
 };
 
@@ -20,7 +22,10 @@ pub const ROW: Row = Row::Machines(MachineApi::ClusterApi);
 
 /// The Machines of one namespace, or of all.
 #[derive(Default)]
-pub struct Machines(Mutex<State>);
+pub struct Machines {
+    state: Mutex<State>,
+    was_listed: watch::Sender<bool>,
+}
 
 #[derive(Default)]
 struct State {
@@ -39,12 +44,24 @@ struct Holding {
 
 impl Machines {
     pub async fn follow(self: Arc<Self>, source: Source) {
-        source.follow_as(&|json| ROW.decode(json), |update| self.0.lock().apply(update)).await;
+        let sink = |update: Update<Option<Record>>| {
+            let is_listed = matches!(update, Update::Standing(Standing::Current(_) | Standing::Absent));
+            self.state.lock().apply(update);
+            if is_listed {
+                self.was_listed.send_replace(true);
+            }
+        };
+        source.follow_as(&|json| ROW.decode(json), sink).await;
+    }
+
+    /// Waits for the first list.
+    pub async fn listed(&self) {
+        becomes(&mut self.was_listed.subscribe(), true).await;
     }
 
     /// Gives `inventory` the cluster's Machines, now and as they change.
     pub fn attach(&self, cluster: &Key, inventory: &Arc<Inventory>) {
-        let State { standing, clusters, .. } = &mut *self.0.lock();
+        let State { standing, clusters, .. } = &mut *self.state.lock();
         let holding = clusters.entry(Arc::new(cluster.clone())).or_default();
         holding.machines.values().for_each(|machine| inventory.store(record(machine)));
         standing.iter().for_each(|standing| inventory.set_standing(ROW, standing.clone()));
@@ -53,11 +70,11 @@ impl Machines {
 
     /// Leaves it alone if a successor has been attached.
     pub fn detach(&self, cluster: &Key, inventory: &Arc<Inventory>) {
-        self.0.lock().change(cluster, |holding| _ = holding.inventory.take_if(|it| Arc::ptr_eq(it, inventory)));
+        self.state.lock().change(cluster, |holding| _ = holding.inventory.take_if(|it| Arc::ptr_eq(it, inventory)));
     }
 
     pub fn standing(&self) -> Option<Standing> {
-        self.0.lock().standing.clone()
+        self.state.lock().standing.clone()
     }
 }
 

@@ -46,6 +46,8 @@ struct State {
 impl Steward {
     /// A panic on one tenant's input stays with that tenant.
     pub async fn run(mut self) {
+        // Nothing can be decided before, and a thousand clusters that connect would slow that list down.
+        self.place.machines.listed().await;
         self.place.commons.arrivals.turn(Duration::ZERO).await;
         while AssertUnwindSafe(self.keep()).catch_unwind().await.is_err() {
             *self.condition.lock() = Condition::without_session(Trouble::Broken("its steward".into()));

@@ -66,15 +66,20 @@ impl Estate {
     /// Starts a fleet's server, and waits until it has every host of this many clusters.
     async fn serve(&self, clusters: usize) -> Result<Nodevet> {
         let nodevet = Nodevet::builder(&self.management).without_certificate().args(["--fleet"]).start().await?;
-        until("every cluster to be served", async || {
-            // A scrape of a large fleet is work too.
-            tokio::time::sleep(std::time::Duration::from_secs(1)).await;
-            let metrics = nodevet.metrics().await?;
-            let count = |source| metrics.sum("nodevet_inventory_objects", &[("source", source)]) as usize;
-            let is_whole = [count("nodes"), count("cluster.x-k8s.io")] == [clusters * self.hosts; 2];
-            Ok(is_whole && metrics.sum("nodevet_cluster_served", &[]) as usize == clusters)
-        })
-        .await?;
+        // In steps, because each wait has its own patience.
+        for wanted in [clusters / 4, clusters / 2, clusters * 3 / 4, clusters] {
+            until(&format!("{wanted} clusters to be served"), async || {
+                // A scrape of a large fleet is work too.
+                tokio::time::sleep(std::time::Duration::from_millis(clusters as u64)).await;
+                Ok(nodevet.metric("nodevet_cluster_served", &[]).await? as usize >= wanted)
+            })
+            .await?;
+        }
+        for source in ["nodes", "cluster.x-k8s.io"] {
+            nodevet
+                .metric_becomes("nodevet_inventory_objects", &[("source", source)], (clusters * self.hosts) as f64)
+                .await?;
+        }
         Ok(nodevet)
     }
 }

@@ -6,7 +6,7 @@ use serde_json::json;
 use super::{Fleet, SERVED, approves, becomes};
 use crate::{
     harness::{
-        Machine, Manifest, Node, Relay, Tenant,
+        FaultProxy, Machine, Manifest, Node, Relay, Tenant,
         actor::path_of,
         bulk::in_parallel,
         node::NODES,
@@ -88,4 +88,24 @@ pub async fn a_cluster_past_its_share_of_memory_is_dropped_alone(fleet: &Fleet) 
     fleet.west.admin().delete(&format!("{NODES}?labelSelector=huge")).await?;
     becomes(&nodevet, &greedy, SERVED, 1.0).await?;
     approves(&fleet.west).await
+}
+
+/// Under this config, a wrong "no Machine" would approve the CSR.
+pub async fn unreadable_machines_stop_every_cluster_and_are_no_absence(fleet: &Fleet) -> Result<()> {
+    let proxy = FaultProxy::start(&fleet.management).await?;
+    let builder = fleet.nodevet().await?.kubeconfig(proxy.kubeconfig(&fleet.management)?);
+    let nodevet = builder.config("nodesWithoutMachine: {approveIn: [10.9.0.0/16]}").start().await?;
+    let tenant = fleet.tenant("default", "blinded", &fleet.east).await?;
+    becomes(&nodevet, &tenant, SERVED, 1.0).await?;
+
+    proxy.refuse("/machines", 500);
+    nodevet.metric_becomes("nodevet_cluster_trouble", &[("reason", "MachinesUnreadable")], 1.0).await?;
+    fleet.management.admin().put(&tenant.machine("w1", "InternalIP=10.9.0.1")).await?;
+    fleet.east.admin().put(&Node::new("w1", "InternalIP=10.9.0.2")).await?;
+    let overreach = ask_serving(&fleet.east, "w1", &["10.9.0.2"]).await?;
+    nodevet.metric_becomes("nodevet_pending_csrs", &[], 1.0).await?;
+    proxy.heal();
+    fleet.east.admin().event(&overreach.name, "NotOnMachine").await?;
+    ensure!(!fleet.east.admin().is_approved(&overreach).await?);
+    Ok(())
 }

@@ -40,6 +40,7 @@ async fn one_nodevet_serves_a_fleet() -> Result<()> {
         clusters_with_the_same_names_never_mix,
         a_hung_or_unreachable_cluster_holds_up_no_other,
         a_cluster_past_its_share_of_memory_is_dropped_alone,
+        unreadable_machines_stop_every_cluster_and_are_no_absence,
         a_clusters_own_config_counts_there_alone,
         a_tenant_resolves_names_only_with_leave,
         a_kubeconfig_that_reaches_into_the_host_is_refused,
