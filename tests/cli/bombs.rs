@@ -16,6 +16,18 @@ fn refuses_a_long_string_that_aliases_repeat() {
     audit(document.repeat(50)).assert_refused(&["limit of 16 MiB"]);
 }
 
+/// The parser gathers these before it hands over any value.
+#[test]
+fn refuses_aliases_in_a_key_or_a_merge() {
+    let (long, aliases) = ("x".repeat(600_000), "*a, ".repeat(49_000));
+    for bomb in
+        [format!("a: &a {long}\n? [{aliases}]\n: 1\n"), format!("a: &a {{k: {long}}}\nb: {{<<: [{aliases}]}}\n")]
+    {
+        audit(bomb.clone()).assert_refused(&["dump: ", "limit of 16 MiB"]);
+        audit(format!("{bomb}#{}", " ".repeat(4 << 20))).assert_refused(&["dump: ", "128 KiB"]);
+    }
+}
+
 #[test]
 fn refuses_json_that_is_far_larger_in_memory() {
     for item in ["{\"\":0},", "0,", "[],"] {
@@ -29,7 +41,7 @@ fn refuses_json_that_is_far_larger_in_memory() {
 #[test]
 fn refuses_one_endless_value() {
     let long = "x".repeat(9 << 20);
-    audit(format!("{{\"kind\": \"{long}\"}}")).assert_refused(&["limit of 8 MiB"]);
+    audit(format!("{{\"kind\": \"{long}\"}}")).assert_refused(&["limit of 4 MiB"]);
 }
 
 #[test]

@@ -42,6 +42,12 @@ fn an_unreadable_node_is_named_and_spoils_no_other() {
 }
 
 #[test]
+fn a_garbled_kind_hides_no_node() {
+    let output = audit(INCIDENTS.replacen("kind: Node\n", "kind: Node.\n", 1));
+    assert!(output.code == 2 && output.stderr.contains("ignoring object \"worker-1\""), "{output:?}");
+}
+
+#[test]
 fn refuses_a_file_over_the_limit_unread() {
     let folder = Folder::new();
     File::create(folder.path().join("huge")).unwrap().set_len((1 << 30) + 1).unwrap();

@@ -4,10 +4,7 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use super::{
-    census::Census,
-    row::{Row, Rows},
-};
+use super::{census::Census, row::Row, rows::Rows};
 use crate::{
     cli::{
         origin::Snapshot,

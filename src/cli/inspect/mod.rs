@@ -5,6 +5,7 @@ mod census;
 mod explain;
 mod fleet;
 mod row;
+mod rows;
 mod target;
 
 use std::process::ExitCode;
@@ -14,7 +15,7 @@ use self::{
     audit::Audit,
     explain::{Explanation, Explanations},
     fleet::FleetAudit,
-    row::Rows,
+    rows::Rows,
     target::Target,
 };
 use super::{

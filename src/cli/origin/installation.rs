@@ -1,4 +1,4 @@
-//! Finds nodevet's Deployment in a cluster, and reads from it how the server runs.
+//! Reads from nodevet's Deployment how the server runs.
 
 use std::{fmt, path::Path};
 
@@ -6,17 +6,15 @@ use k8s_openapi::api::{
     apps::v1::Deployment,
     core::v1::{ConfigMap, Container, KeyToPath, PodSpec, Volume},
 };
-use kube::{Api, ResourceExt, api::ListParams};
+use kube::{Api, ResourceExt};
 
-use super::{KubectlFlags, Settings};
+use super::Settings;
 use crate::{
-    api::{ApiError, Connection, within},
-    cli::{error::Error, terminal},
+    api::{Connection, within},
+    cli::error::Error,
     text,
 };
 
-/// Where to look without the right to look everywhere. The second is where a drop-in replacement runs.
-const USUAL_NAMESPACES: [&str; 2] = ["nodevet", "openshift-cluster-machine-approver"];
 const MACHINE_FLAGS: [&str; 4] = ["api-group-version", "apigroup", "machine-namespace", "machine-selector"];
 
 #[derive(Debug, thiserror::Error)]
@@ -37,13 +35,6 @@ pub struct Installation {
     volumes: Vec<Volume>,
 }
 
-/// What a search found.
-pub struct Found {
-    pub installations: Vec<Installation>,
-    /// Why there may be more.
-    pub refusal: Option<ApiError>,
-}
-
 /// A key of a ConfigMap or a Secret, in the installation's namespace.
 pub struct Mounted {
     pub object: String,
@@ -51,52 +42,8 @@ pub struct Mounted {
     pub is_optional: bool,
 }
 
-impl Found {
-    /// Those that serve a fleet, or those that serve the cluster they are in.
-    pub async fn search(connection: &Connection, flags: &KubectlFlags, is_fleet: bool) -> Result<Self, Error> {
-        let (mut deployments, mut refusal) = (Vec::new(), None);
-        let mut list = async |api: Api<Deployment>, params: ListParams| match within(api.list(&params)).await {
-            Ok(list) => Ok(deployments.extend(list.items)),
-            Err(error) if error.code() == Some(403) => Ok(_ = refusal.get_or_insert(error)),
-            Err(error) => Err(Error::Call("look for the installation".into(), error)),
-        };
-        if flags.namespace.is_none() {
-            list(Api::all(connection.client()), ListParams::default().labels("app.kubernetes.io/name=nodevet")).await?;
-        }
-        for namespace in flags.namespace.as_deref().map_or(USUAL_NAMESPACES.to_vec(), |only| vec![only]) {
-            list(Api::namespaced(connection.client(), namespace), ListParams::default()).await?;
-        }
-        deployments.sort_by_key(|deployment| (deployment.namespace(), deployment.name_any()));
-        deployments.dedup_by_key(|deployment| deployment.uid());
-        let mut installations: Vec<_> = deployments.into_iter().filter_map(Installation::of).collect();
-        installations.retain(|it| {
-            let is_elsewhere = it.value("workload-cluster-kubeconfig").is_some();
-            it.switch("fleet") == Some(true) && is_fleet
-                || it.switch("fleet") != Some(true) && !is_fleet && !is_elsewhere
-        });
-        installations.retain(|it| flags.release.as_deref().is_none_or(|release| it.is_called(release)));
-        Ok(Self { installations, refusal })
-    }
-
-    pub fn only(mut self) -> Result<Option<Installation>, InstallationError> {
-        match self.installations.len() {
-            0 | 1 => Ok(self.installations.pop()),
-            _ => Err(InstallationError::Several(terminal::some(&self.installations))),
-        }
-    }
-
-    /// Why the defaults stand in.
-    pub fn lack(&self) -> String {
-        match &self.refusal {
-            Some(_) => "you may not list Deployments to find the installation, so give its --namespace or --config",
-            None => "nodevet is not installed here",
-        }
-        .into()
-    }
-}
-
 impl Installation {
-    fn of(deployment: Deployment) -> Option<Self> {
+    pub(super) fn of(deployment: Deployment) -> Option<Self> {
         let PodSpec { containers, volumes, .. } = deployment.spec.as_ref()?.template.spec.clone()?;
         let is_labelled = deployment.labels().get("app.kubernetes.io/name").is_some_and(|name| name == "nodevet");
         let has_our_image =
@@ -111,7 +58,7 @@ impl Installation {
         self.deployment.namespace().unwrap_or_default()
     }
 
-    fn is_called(&self, name: &str) -> bool {
+    pub(super) fn is_called(&self, name: &str) -> bool {
         self.deployment.name_any() == name
             || self.deployment.labels().get("app.kubernetes.io/instance").is_some_and(|release| release == name)
     }

@@ -7,6 +7,8 @@ mod fleet;
 mod installation;
 mod kubectl;
 mod live;
+mod overrides;
+mod search;
 mod settings;
 mod snapshot;
 
@@ -17,9 +19,10 @@ use tracing::warn;
 pub use self::{
     dump::DumpError,
     fleet::{Fleet, FleetFlags, Share},
-    installation::{Found, Installation, InstallationError},
+    installation::{Installation, InstallationError},
     kubectl::{KubectlError, KubectlFlags},
     live::{ClusterFlags, Reached},
+    search::Found,
     settings::{Settings, SettingsError},
     snapshot::Snapshot,
 };

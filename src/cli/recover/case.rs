@@ -5,20 +5,19 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::pulse::Pulses;
+use super::{
+    pulse::Pulses,
+    refusal::{Refusal, objection},
+};
 use crate::{
     approver::Csr,
     cli::{
         origin::Snapshot,
         terminal::{age, count},
     },
-    policy::{Cause, Config, NodeName, Reason, View},
+    policy::{Cause, Config, NodeName, View},
     text,
 };
-
-/// What a person's word stands in for. Any other violation stays one.
-const OVERRULED: [Reason; 5] =
-    [Reason::NodeExists, Reason::MachineBound, Reason::OutsideWindow, Reason::NoMachine, Reason::AmbiguousMachine];
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -26,7 +25,6 @@ pub struct Case<'a> {
     #[serde(serialize_with = "as_text")]
     pub node: NodeName,
     pub approved: bool,
-    #[serde(serialize_with = "refusal")]
     pub refusal: Option<Refusal>,
     /// The newest that may be approved.
     pub csr: Option<Request>,
@@ -53,26 +51,6 @@ pub struct Request {
     /// Its fingerprint.
     pub key: Option<String>,
     pub created: Option<Timestamp>,
-}
-
-#[derive(Debug, thiserror::Error, strum::IntoStaticStr)]
-pub enum Refusal {
-    #[error("it has no pending client CSR: restart its kubelet, with its bootstrap kubeconfig, to make one")]
-    NoRequest,
-    #[error("its CSR is malformed: {0}; delete it, and find out what made it")]
-    BadRequest(String),
-    #[error("its CSR is from {0}, who is not in nodeClientCert.requesters")]
-    UnknownRequester(String),
-    #[error("no Node or Machine knows this name")]
-    UnknownName,
-    #[error("{0}")]
-    Violation(String),
-    #[error("the Lease of {0} was renewed {1} ago, so a kubelet is running as that node: find out who else asks")]
-    LeaseIsFresh(NodeName, String),
-    #[error("its CSR has changed or gone meanwhile: look again")]
-    Changed,
-    #[error("the answer was not yes")]
-    Declined,
 }
 
 impl<'a> Case<'a> {
@@ -141,20 +119,6 @@ impl<'a> Case<'a> {
     }
 }
 
-/// Why this CSR cannot be the one. `nodeClientCert.disabled` is about the server, and does not bind a person.
-fn objection(csr: &Csr, view: &View<'_>) -> Option<Refusal> {
-    if let Some(problem) = csr.bad_request() {
-        return Some(Refusal::BadRequest(problem.to_string()));
-    }
-    let is_requester = |name: &String| name == csr.username() || csr.groups().contains(name);
-    if !view.config.node_client_cert.requesters.iter().any(is_requester) {
-        return Some(Refusal::UnknownRequester(text::excerpt(csr.username())));
-    }
-    let verdict = csr.judge(view);
-    let standing = verdict.findings().find(|finding| !OVERRULED.contains(&finding.violation.reason()));
-    standing.map(|finding| Refusal::Violation(finding.to_string()))
-}
-
 fn warnings<'n>(csrs: &[&Csr], chosen: Option<&Csr>, other_names: impl Iterator<Item = &'n NodeName>) -> Vec<String> {
     let keys = csrs.iter().filter_map(|csr| csr.key_fingerprint()).collect::<BTreeSet<_>>().len();
     let newer =
@@ -173,7 +137,7 @@ impl Request {
         Self {
             name: text::excerpt(&csr.meta.name),
             requester: text::excerpt(csr.username()),
-            key: csr.key_fingerprint().map(|key| key.to_string()),
+            key: csr.key_fingerprint(),
             created: csr.meta.creation_timestamp,
         }
     }
@@ -181,9 +145,4 @@ impl Request {
 
 fn as_text<S: serde::Serializer>(node: &NodeName, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_str(node)
-}
-
-fn refusal<S: serde::Serializer>(refusal: &Option<Refusal>, serializer: S) -> Result<S::Ok, S::Error> {
-    let spelled = |it: &Refusal| serde_json::json!({"reason": <&str>::from(it), "message": it.to_string()});
-    refusal.as_ref().map(spelled).serialize(serializer)
 }

@@ -4,6 +4,7 @@
 
 mod case;
 mod pulse;
+mod refusal;
 mod text;
 
 use std::{
@@ -13,10 +14,7 @@ use std::{
 
 use serde::Serialize;
 
-use self::{
-    case::{Case, Refusal},
-    pulse::Pulses,
-};
+use self::{case::Case, pulse::Pulses, refusal::Refusal};
 use super::{
     error::Error,
     origin::{ClusterFlags, Reached, Snapshot},

@@ -10,9 +10,10 @@ use serde_json::json;
 
 use super::{
     draft::{Draft, texts},
+    host::Host,
     names::split,
     patterns, subnets,
-    survey::{Host, Support, Survey},
+    survey::{Support, Survey},
 };
 use crate::{
     cli::{origin::SettingsError, terminal::some},
@@ -21,6 +22,8 @@ use crate::{
 
 /// Of the IPs that only pending CSRs claim, in one range. Each cuts it into more pieces.
 const MOST_HOLES: usize = 8;
+/// Of grants for one node each. Nobody would keep a longer list up to date.
+const MOST_EXACT: usize = 200;
 
 #[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
 enum Role {
@@ -75,7 +78,9 @@ pub fn ranges(survey: &mut Survey<'_>, draft: &mut Draft) -> Result<(), Settings
     if let (false, (Support::Common, share)) = (hosts.is_empty(), peers.support(&hosts)) {
         let exact = strays.iter().map(|(host, ip)| json!({"nodes": host.name(), "networks": [ip]}));
         let evidence = format!("{share} like nodes have an ExternalIP, and these share no subnet");
-        draft.add("extraAddresses", exact.collect(), evidence, "each node with the one IP that it lists today");
+        if strays.len() <= MOST_EXACT {
+            draft.add("extraAddresses", exact.collect(), evidence, "each node with the one IP that it lists today");
+        }
         draft.undecided.push(
             "the next node's ExternalIP cannot be foreseen; grant your provider's ranges, or set trustedWriters".into(),
         );

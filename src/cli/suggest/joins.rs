@@ -7,8 +7,9 @@ use serde_json::json;
 
 use super::{
     draft::{Draft, texts},
+    host::Host,
     names::add_domain,
-    survey::{Host, Support, Survey},
+    survey::{Support, Survey},
 };
 use crate::{
     cli::{origin::SettingsError, terminal::some},

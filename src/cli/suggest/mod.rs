@@ -6,6 +6,7 @@
 mod approve_in;
 mod draft;
 mod grants;
+mod host;
 mod joins;
 mod kept;
 mod names;

@@ -6,8 +6,9 @@ use serde_json::json;
 
 use super::{
     draft::{Draft, texts},
+    host::Host,
     patterns,
-    survey::{Host, Support, Survey},
+    survey::{Support, Survey},
 };
 use crate::{
     cli::{origin::SettingsError, terminal::some},

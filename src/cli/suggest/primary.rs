@@ -7,8 +7,9 @@ use serde_json::json;
 
 use super::{
     draft::{Draft, texts},
+    host::Host,
     subnets,
-    survey::{Host, Survey},
+    survey::Survey,
 };
 use crate::{
     cli::{origin::SettingsError, terminal::some},
@@ -49,10 +50,11 @@ pub fn choose(survey: &mut Survey<'_>, draft: &mut Draft) -> Result<(), Settings
             } else {
                 format!("{subnet}, given here without the VIP {}", some(&vips))
             };
+            let holes: Vec<_> = vips.iter().map(|vip| IpNet::from(*vip)).chain(barred.iter().copied()).collect();
             let evidence = format!("{} of {hosts} nodes lead with {network}", leaders.len());
             draft.add(
                 "networks.primary",
-                texts(subnets::without(*subnet, &vips)),
+                texts(subnets::without(*subnet, &holes)),
                 evidence,
                 "nothing more: a node that has an IP here must list it first",
             );

@@ -14,6 +14,8 @@ pub struct Subnets {
     known: Networks,
     /// By their /16.
     wide: BTreeMap<IpNet, IpNet>,
+    /// The /24s of second NICs, which are no part of a wider subnet even if they lie inside it.
+    apart: BTreeSet<IpNet>,
 }
 
 /// How many IPs each /24 of one /16 has.
@@ -24,7 +26,10 @@ impl Subnets {
     /// Each host has its leading IP, and its others.
     pub fn guess(known: Networks, hosts: impl Iterator<Item = (IpAddr, Vec<IpAddr>)>) -> Self {
         let mut regions: BTreeMap<IpNet, (Spread, Spread, BTreeSet<IpNet>)> = BTreeMap::new();
-        for (lead, others) in hosts.filter(|(lead, _)| lead.is_ipv4()) {
+        let hosts: Vec<_> = hosts.filter(|(lead, _)| lead.is_ipv4()).collect();
+        let apart = second_nics(&hosts);
+        for (lead, mut others) in hosts.into_iter().filter(|(lead, _)| !apart.contains(&block(*lead))) {
+            others.retain(|other| !apart.contains(&block(*other)));
             let (leads, all, visited) = regions.entry(around(lead, 16)).or_default();
             leads.add(lead);
             all.add(lead);
@@ -41,11 +46,16 @@ impl Subnets {
                 cover(all.0.keys()).filter(|_| is_mixed || all.is_sparse() && leads.0.len() > 1 && leads.is_even());
             Some((region, whole.or_else(|| leads.subnet())?))
         };
-        Self { known, wide: regions.into_iter().filter_map(wide).collect() }
+        Self { known, wide: regions.into_iter().filter_map(wide).collect(), apart }
     }
 
     pub fn of(&self, ip: IpAddr) -> IpNet {
-        let wide = || self.wide.get(&around(ip, 16)).copied().filter(|subnet| subnet.contains(&ip));
+        let wide = || {
+            self.wide
+                .get(&around(ip, 16))
+                .copied()
+                .filter(|subnet| subnet.contains(&ip) && !self.apart.contains(&block(ip)))
+        };
         self.known.find(ip).or_else(wide).unwrap_or_else(|| block(ip))
     }
 
@@ -84,6 +94,20 @@ impl Spread {
     }
 }
 
+/// The /24s in which most hosts have one IP, and few lead.
+fn second_nics(hosts: &[(IpAddr, Vec<IpAddr>)]) -> BTreeSet<IpNet> {
+    let (mut leaders, mut visitors) = (Spread::default(), Spread::default());
+    for (lead, others) in hosts {
+        leaders.add(*lead);
+        let blocks: BTreeSet<_> = others.iter().map(|ip| block(*ip)).filter(|other| *other != block(*lead)).collect();
+        blocks.into_iter().for_each(|block| visitors.add(block.addr()));
+    }
+    let is_apart = |(block, count): &(IpNet, usize)| {
+        *count > 1 && 3 * count > 2 * hosts.len() && *count > 2 * leaders.0.get(block).unwrap_or(&0)
+    };
+    visitors.0.into_iter().filter(is_apart).map(|(block, _)| block).collect()
+}
+
 fn block(ip: IpAddr) -> IpNet {
     around(ip, if ip.is_ipv4() { 24 } else { 64 })
 }
@@ -99,10 +123,16 @@ fn cover<'b>(mut blocks: impl DoubleEndedIterator<Item = &'b IpNet>) -> Option<I
     std::iter::successors(Some(first), IpNet::supernet).find(|network| network.contains(&last))
 }
 
-/// `network` without `ips`, in the fewest pieces.
-pub fn without(network: IpNet, ips: &[IpAddr]) -> Vec<IpNet> {
-    if !ips.iter().any(|ip| network.contains(ip)) {
-        return vec![network];
+/// `network` without `holes`, in the fewest pieces.
+pub fn without(network: IpNet, holes: &[impl Copy + Into<IpNet>]) -> Vec<IpNet> {
+    match holes.iter().map(|hole| (*hole).into()).find(|hole: &IpNet| network.contains(hole)) {
+        None => vec![network],
+        Some(hole) if hole == network => Vec::new(),
+        Some(_) => network
+            .subnets(network.prefix_len() + 1)
+            .into_iter()
+            .flatten()
+            .flat_map(|half| without(half, holes))
+            .collect(),
     }
-    network.subnets(network.prefix_len() + 1).into_iter().flatten().flat_map(|half| without(half, ips)).collect()
 }

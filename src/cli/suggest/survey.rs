@@ -5,10 +5,14 @@ use std::{
     net::IpAddr,
 };
 
-use super::{patterns, subnets::Subnets};
+use super::{
+    host::{Host, leads},
+    patterns,
+    subnets::Subnets,
+};
 use crate::{
     cli::{certificate, origin::Snapshot},
-    policy::{self, AddressType, Cause, Config, Entry, Machine, Node, NodeName, Reason, Verdict, View, Voucher},
+    policy::{Config, Entry, Node, NodeName, Reason, Verdict, View, Voucher},
 };
 
 pub struct Survey<'a> {
@@ -19,17 +23,6 @@ pub struct Survey<'a> {
     pub vips: Vec<IpAddr>,
     /// The nodes that differ from their peers, and how.
     pub odd: BTreeMap<&'a NodeName, String>,
-}
-
-#[derive(Clone)]
-pub struct Host<'a> {
-    pub node: &'a Node,
-    pub machine: Option<&'a Machine>,
-    /// The first IP of each family. Where the policy knows already that another belongs there, that one.
-    pub leads: Vec<IpAddr>,
-    pub is_control_plane: bool,
-    /// The pattern of its name.
-    pub pool: String,
 }
 
 /// How widely a trait is held among the peers of those that have it.
@@ -136,32 +129,4 @@ impl Peers<'_> {
         };
         (support, format!("{holders} of {peers}"))
     }
-}
-
-impl Host<'_> {
-    pub fn name(&self) -> &str {
-        self.node.name.as_str()
-    }
-
-    /// Those that could come first: the Node's and the Machine's.
-    pub fn internal_ips(&self) -> BTreeSet<IpAddr> {
-        let stored = self.node.addresses.iter().filter_map(Entry::internal_ip);
-        stored.chain(self.machine_ips()).filter(|ip| policy::is_usable(*ip)).collect()
-    }
-
-    pub fn machine_ips(&self) -> impl Iterator<Item = IpAddr> {
-        let listed = self.machine.into_iter().flat_map(|machine| &machine.addresses);
-        listed.filter(|(kind, _)| *kind == AddressType::InternalIP).filter_map(|(_, address)| address.ip())
-    }
-}
-
-fn leads(node: &Node, verdict: &Verdict) -> Vec<IpAddr> {
-    let better = verdict.violations.iter().filter_map(|violation| match violation.cause {
-        Cause::NotPrimary { better, .. } | Cause::VipFirst { better: Some(better) } => Some(better),
-        _ => None,
-    });
-    let external = node.ips().filter(|_| node.first_internal_ip().is_none());
-    let mut families = HashSet::new();
-    let in_order = better.chain(node.addresses.iter().filter_map(Entry::internal_ip)).chain(external);
-    in_order.filter(|ip| policy::is_usable(*ip) && families.insert(ip.is_ipv4())).collect()
 }

@@ -7,11 +7,7 @@ use std::{
 
 use serde_json::json;
 
-use super::{
-    draft::Draft,
-    patterns,
-    survey::{Host, Survey},
-};
+use super::{draft::Draft, host::Host, patterns, survey::Survey};
 use crate::{
     cli::{origin::SettingsError, terminal::some},
     policy::{Config, Reason, Voucher},

@@ -34,6 +34,21 @@ fn pools_on_separate_subnets_are_no_outliers() {
 }
 
 #[test]
+fn a_wrong_node_does_not_widen_a_subnet_over_the_storage_network() {
+    let member = |n: u8, is_wrong: bool| {
+        let (own, storage) = (format!("10.0.{}.{n}", n * 7 % 48), format!("10.0.200.{n}"));
+        host(
+            &format!("w-{n}"),
+            &format!("{own} {storage}"),
+            &if is_wrong { format!("{storage} {own}") } else { format!("{own} {storage}") },
+        )
+    };
+    let suggested = suggest((1..=13).flat_map(|n| member(n, n == 13)));
+    suggested.assert_refuses_only(&["w-13"], member(20, false));
+    assert_eq!(suggested.config, json!({"networks": {"primary": ["10.0.0.0/18"]}}));
+}
+
+#[test]
 fn split_evidence_is_said_and_not_guessed() {
     let member = |n: u8| {
         let (a, b) = (format!("10.0.0.{n}"), format!("10.9.0.{n}"));

@@ -7,10 +7,7 @@ mod text;
 use serde::Serialize;
 
 use self::steps::Attempt;
-use super::{
-    row::{Row, Rows},
-    target::Target,
-};
+use super::{row::Row, rows::Rows, target::Target};
 use crate::{
     approver::Csr,
     cli::origin::Snapshot,

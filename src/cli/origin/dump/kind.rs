@@ -35,7 +35,12 @@ impl Kind {
 
     /// For an object that has a `kind`. `None` if that is of no interest: other groups have Nodes and Machines too.
     pub fn of(object: &Value) -> Option<Self> {
-        let kind = Self::named(object, object["kind"].as_str()?)?;
+        let name = object["kind"].as_str()?;
+        // No API has such a kind, so it is a slip, and must not hide a Node.
+        if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') {
+            return shape::is_object(object).then_some(Self::Unknown);
+        }
+        let kind = Self::named(object, name)?;
         Some(if kind == Self::Unknown { shape::kind_of(object).unwrap_or(kind) } else { kind })
     }
 

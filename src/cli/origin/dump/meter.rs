@@ -7,8 +7,8 @@ use std::{
     io::{self, Read},
 };
 
-/// The longest string, key or run of blanks. The API server stores no object of even half this size.
-const LONGEST_TOKEN: u64 = 8 << 20;
+/// The longest string, key or run of blanks. The API server stores no object of this size.
+const LONGEST_TOKEN: u64 = 4 << 20;
 /// The memory for one object, while it is read.
 const LARGEST_OBJECT: u64 = 96 << 20;
 /// What YAML aliases may add to a file.

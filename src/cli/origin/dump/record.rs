@@ -27,7 +27,7 @@ pub enum Loss {
     Redacted,
 }
 
-const NO_KIND: &str = "it lacks its apiVersion or kind";
+const NO_KIND: &str = "it lacks its apiVersion or kind, or has a garbled one";
 
 impl Record {
     /// `None` for a Service, ConfigMap or the like that is not one of the few that count.

@@ -13,8 +13,11 @@ use super::{
 };
 use crate::input::InputError;
 
-/// Enough to get past the brackets and indentation before a first key.
-const HEAD: u64 = 4096;
+/// A text that ends within this may have been written by hand, with any use of aliases.
+const HEAD: u64 = 4 << 20;
+/// For a longer one. Their product bounds what the parser can repeat in a key or a merge, which the meter never sees.
+const MOST_ANCHORED: usize = 128 << 10;
+const MOST_ALIASES: usize = 1000;
 
 pub fn parse(text: impl Read, mut each: impl FnMut(Document)) -> Result<(), Problem> {
     let (mut text, mut head) = (WithoutLogs::new(BufReader::new(text)), Vec::new());
@@ -26,7 +29,8 @@ pub fn parse(text: impl Read, mut each: impl FnMut(Document)) -> Result<(), Prob
         meter::with(|meter| meter.file.held = 0);
         Ok(())
     };
-    if is_yaml { yaml(text, each) } else { json(text, each) }
+    let is_short = (head.len() as u64) < HEAD;
+    if is_yaml { yaml(text, is_short, each) } else { json(text, each) }
 }
 
 /// JSON is YAML too, but its own parser is far faster and takes several objects in a row.
@@ -51,7 +55,11 @@ fn json(text: impl Read, mut each: impl FnMut(Parsed, u64) -> Result<(), Problem
     }
 }
 
-fn yaml(mut text: impl Read, mut each: impl FnMut(Parsed, u64) -> Result<(), Problem>) -> Result<(), Problem> {
+fn yaml(
+    mut text: impl Read,
+    is_short: bool,
+    mut each: impl FnMut(Parsed, u64) -> Result<(), Problem>,
+) -> Result<(), Problem> {
     let options = serde_saphyr::options! {
         with_snippet: false,
         emit_comments: false,
@@ -60,19 +68,37 @@ fn yaml(mut text: impl Read, mut each: impl FnMut(Parsed, u64) -> Result<(), Pro
         leading_zero_numbers_as_strings: true,
         underscored_numbers_as_strings: true,
         strict_booleans: true,
-        // The meter bounds what is written out and what aliases repeat. The limits on what anchors keep stay.
+        // The meter bounds what is written out.
         budget: serde_saphyr::budget! {
             max_reader_input_bytes: None,
             max_events: usize::MAX,
             max_nodes: usize::MAX,
-            max_total_scalar_bytes: super::LIMIT as usize,
+            max_total_scalar_bytes: if is_short { 8 * HEAD } else { super::LIMIT } as usize,
+            max_recorded_anchor_bytes: if is_short { 4 * HEAD as usize } else { MOST_ANCHORED },
+            max_aliases: if is_short { 50_000 } else { MOST_ALIASES },
             max_depth: 128,
             enforce_alias_anchor_ratio: false,
         },
     };
     for document in serde_saphyr::read_with_options::<_, Spanned<Parsed>>(&mut text, options) {
-        let document = document.map_err(|error| Problem::Syntax(crate::input::yaml_problem(&error)))?;
+        let document = document.map_err(|error| {
+            let problem = crate::input::yaml_problem(&error);
+            Problem::Syntax(match (is_over_budget(&error), is_short) {
+                (false, _) => problem,
+                (true, true) => {
+                    format!("{problem}; aliases may repeat up to the limit of 16 MiB, and values nest 128 deep")
+                }
+                (true, false) => format!(
+                    "{problem}; past 4 MiB, the limit is {MOST_ALIASES} aliases of {} KiB in all",
+                    MOST_ANCHORED >> 10
+                ),
+            })
+        })?;
         each(document.value, document.referenced.line())?;
     }
     Ok(())
+}
+
+fn is_over_budget(error: &serde_saphyr::Error) -> bool {
+    error.to_string().contains("budget")
 }
