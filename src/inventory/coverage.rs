@@ -39,6 +39,7 @@ impl Sources {
         let (config, health) = (inventory.config(), inventory.health.borrow().clone());
         let absent = self.scope.apis.keys().filter(|api| health.is_absent(**api));
         let mut found: Vec<_> = absent.map(|api| BlindSpot::MachineApiAbsent(api.group())).collect();
+        found.extend(inventory.read(|view| view.is_cluster_undecided()).then_some(BlindSpot::OwnClusterUnknown));
 
         let cluster = inventory.cluster.read();
         if MachineApi::ALL.into_iter().all(|api| cluster.machines(api).next().is_none()) {

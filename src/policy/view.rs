@@ -44,6 +44,11 @@ impl<'a> View<'a> {
         self.directory.records.facts()
     }
 
+    /// Whether several Cluster API clusters are in view and nothing tells which is this one, so that none vouches.
+    pub(crate) fn is_cluster_undecided(&self) -> bool {
+        super::hosts::is_undecided(&self.directory.records)
+    }
+
     /// The networks on which the node's first InternalIP belongs. Empty if nothing says.
     pub fn primary(&self, node: &Node) -> Networks {
         Subject::of(&self.directory, Gate::Webhook, node).primary

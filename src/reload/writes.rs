@@ -103,3 +103,27 @@ mod folder {
         }
     }
 }
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::io::Write as _;
+
+    use super::*;
+
+    #[test]
+    fn tells_a_rename_from_a_write_in_place_and_an_open_file() {
+        let folder = tempfile::tempdir().unwrap();
+        let [path, other] = ["config.yaml", "other"].map(|name| folder.path().join(name));
+        let mut writes = Writes::new(&path);
+        let mut file = fs::File::create(&path).unwrap();
+        file.write_all(b"a").unwrap();
+        assert_eq!([writes.last(), writes.last()], [Write::Unfinished; 2]);
+        drop(file);
+        assert_eq!(writes.last(), Write::InPlace);
+        fs::write(&other, "b").unwrap();
+        fs::rename(&other, &path).unwrap();
+        assert_eq!(writes.last(), Write::Atomic);
+        fs::write(&path, "c").unwrap();
+        assert_eq!(writes.last(), Write::InPlace);
+    }
+}

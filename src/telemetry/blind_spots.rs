@@ -18,6 +18,11 @@ pub enum BlindSpot {
     MachineApiAbsent(&'static str),
     #[error("no Machine {0}, so every node is judged as one that has none")]
     NoMachineSelected(String),
+    #[error(
+        "several clusters' Machines are in view and nothing tells which are this one's, so none vouches: set \
+         --machine-selector"
+    )]
+    OwnClusterUnknown,
     #[error("networks.primary holds no address of any node, so it decides nothing: correct it")]
     PrimaryNetworkUnused,
     #[error("{0} cannot be read, so what is known of reserved addresses may be out of date: see the log for the cause")]

@@ -10,7 +10,8 @@ use nodevet::{
 };
 
 use crate::harness::{
-    Cluster, Crd, Csr, FaultProxy, Manifest, Node, Nodevet,
+    Cluster, Crd, Csr, FaultProxy, Manifest, Node, Nodevet, Tenant,
+    actor::path_of,
     checks::checks,
     command,
     events::EVENTS,
@@ -31,6 +32,7 @@ async fn nodevet_is_never_blind_in_silence() -> Result<()> {
         a_version_that_is_not_served_cannot_be_read,
         a_named_group_that_is_absent_shows,
         a_selector_or_namespace_that_matches_nothing_shows,
+        a_tie_among_clusters_shows,
         a_primary_network_with_no_node_shows,
         a_403_from_a_starting_server_is_no_answer,
         a_403_on_one_source_is_soon_tried_again,
@@ -84,6 +86,18 @@ async fn a_selector_or_namespace_that_matches_nothing_shows(cluster: &Cluster) -
     let nodevet = Nodevet::builder(cluster).args(["--machine-selector=pool=a"]).start().await?;
     shows(&nodevet, "NoMachineSelected", "--machine-selector=pool=a").await?;
     cluster.admin().put(&machine_of("w0", "InternalIP=10.0.0.1").label("pool", "a")).await?;
+    nodevet.metric_becomes(BLIND, &[], 0.0).await
+}
+
+async fn a_tie_among_clusters_shows(cluster: &Cluster) -> Result<()> {
+    cluster.install_crds(&[Crd::CLUSTER_API]).await?;
+    let machines = ["shop", "mail"].map(|name| Tenant::new("default", name).machine("w9", "InternalIP=10.0.0.9"));
+    for machine in &machines {
+        cluster.admin().put(machine).await?;
+    }
+    let nodevet = Nodevet::builder(cluster).start().await?;
+    shows(&nodevet, "OwnClusterUnknown", "--machine-selector").await?;
+    cluster.admin().delete(&path_of(&machines[1])?).await?;
     nodevet.metric_becomes(BLIND, &[], 0.0).await
 }
 
