@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::{Seals, Write};
 use crate::policy::{
     hosts::{Directory, Subject},
-    model::{Entry, Gate, Node, dialled},
+    model::{Entry, Gate, Node, Reason, dialled},
     rules::{
         self, AddressRule, Place, Verdict, Violation, excluded_network, no_address, no_machine, not_on_machine,
         not_primary, reserved, taken,
@@ -81,6 +81,9 @@ pub(super) fn judge_list(subject: &Subject<'_>, entries: &[Entry]) -> Verdict {
         let displaced = misplaced.iter().find(|violation| violation.entry.as_ref() == Some(entry));
         verdict.record(entry, answer.and_then(|voucher| displaced.map_or(Ok(voucher), |it| Err(it.cause.clone()))));
     }
+    // That is the likelier cause of another host's address on this Node, and no grant would help.
+    let is_taken = verdict.violations.iter().any(|violation| violation.reason() == Reason::Taken);
+    verdict.violations.splice(..0, not_on_machine::contradiction(subject).filter(|_| is_taken).map(Violation::from));
     let lack = no_machine::test(subject).filter(|_| !subject.config.nodes_without_machine.admit);
     verdict.violations.extend(lack.into_iter().chain(no_address::test(subject, entries)).map(Violation::from));
     verdict

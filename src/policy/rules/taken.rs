@@ -132,5 +132,6 @@ pub(super) fn words(finding: Finding<'_>, holder: &Holder) -> Words {
         Holder::Crowd => at_the_source(finding, "is on many other hosts"),
     };
     // Sharing a name only ever means posing as its host.
-    words.or(ip.cloned().map(Widening::SharedGrant).or(finding.warn_only()))
+    let is_contradicted = finding.verdict.violations.first().is_some_and(|it| it.cause == Cause::OtherProviderId);
+    words.or(ip.filter(|_| !is_contradicted).cloned().map(Widening::SharedGrant).or(finding.warn_only()))
 }

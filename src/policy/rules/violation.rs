@@ -27,7 +27,8 @@ impl Violation {
 
     /// Whether a change to a Machine or to another Node could make the address acceptable.
     pub fn rests_on_inventory(&self) -> bool {
-        let is_absolute = matches!(self.reason(), Reason::Malformed | Reason::Reserved | Reason::ExcludedNetwork);
+        let is_absolute =
+            matches!(self.reason(), Reason::Malformed | Reason::Reserved | Reason::ExcludedNetwork | Reason::NoAddress);
         !is_absolute || self.cause == Cause::Reserved(Reservation::ApiEndpoint)
     }
 
