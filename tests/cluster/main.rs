@@ -3,6 +3,7 @@
 #[path = "../harness/mod.rs"]
 pub mod harness;
 
+mod approvals;
 mod approver;
 mod audit_report;
 mod bad_input;
@@ -13,6 +14,7 @@ mod cma_rbac;
 mod commands;
 mod control_plane;
 mod credentials;
+mod dns;
 mod drift;
 mod fleet;
 mod join;
@@ -27,6 +29,7 @@ mod replica_report;
 mod rotation;
 mod startup;
 mod tls_flags;
+mod trusted_writers;
 mod two_clusters;
 mod webhook;
 

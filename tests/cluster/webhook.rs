@@ -21,6 +21,7 @@ async fn the_webhook_denies_only_what_it_must() -> Result<()> {
         a_denial_leaves_an_event_and_a_count,
         a_wrong_node_still_sends_heartbeats,
         a_restarting_kubelet_gets_its_conflict,
+        a_bad_create_is_never_stored_though_the_node_goes_meanwhile,
         a_dry_run_is_judged_and_leaves_no_trace,
         a_status_write_cannot_forge_its_provider_id,
         a_good_write_costs_no_api_call,
@@ -53,7 +54,20 @@ async fn a_wrong_node_still_sends_heartbeats(scene: &Scene) -> Result<()> {
 async fn a_restarting_kubelet_gets_its_conflict(scene: &Scene) -> Result<()> {
     let kubelet = scene.host("restarts", "10.0.3.1").await?;
     let answer = kubelet.register(&Node::new("restarts", "InternalIP=10.0.3.9")).await?;
-    assert_eq!(answer.code, 409, "{answer}");
+    assert_eq!((answer.code, &answer.json()["reason"]), (409, &json!("AlreadyExists")), "{answer}");
+    Ok(())
+}
+
+async fn a_bad_create_is_never_stored_though_the_node_goes_meanwhile(scene: &Scene) -> Result<()> {
+    for index in 0..15 {
+        let name = format!("racing-{index}");
+        let (kubelet, path) =
+            (add_host(&scene.cluster, &name, &format!("10.0.7.{index}")).await?, format!("{NODES}/{name}"));
+        let bad = Node::new(&name, "InternalIP=127.0.0.1");
+        let (answer, ()) = tokio::try_join!(kubelet.register(&bad), scene.admin().delete(&path))?;
+        assert!([403, 409].contains(&answer.code), "{answer}");
+        assert_eq!(scene.admin().fetch(&path).await?.code, 404);
+    }
     Ok(())
 }
 
@@ -119,6 +133,7 @@ async fn the_webhook_does_not_trust_a_stale_cache() -> Result<()> {
     checks!(&behind_proxy;
         the_machine_gained_the_address_just_before_the_write,
         the_node_was_created_just_before_its_kubelet_restarted,
+        a_restarting_kubelet_gets_its_conflict_while_machines_cannot_be_read,
         an_unsynced_replica_is_not_ready_and_gives_no_verdict,
     )
 }
@@ -137,6 +152,20 @@ async fn the_node_was_created_just_before_its_kubelet_restarted((scene, _): &(Sc
     Ok(())
 }
 
+async fn a_restarting_kubelet_gets_its_conflict_while_machines_cannot_be_read(
+    (scene, proxy): &(Scene, FaultProxy),
+) -> Result<()> {
+    scene.nodevet.webhook().mutating().register(&scene.cluster).await?;
+    scene.admin().put(&Node::new("machineless", "InternalIP=10.0.0.5")).await?;
+    proxy.refuse("/machines", 500);
+    scene.nodevet.metric_becomes("nodevet_inventory_synced", &[("source", "machine.openshift.io")], 0.0).await?;
+    for name in ["moved", "machineless"] {
+        let answer = scene.cluster.kubelet(name)?.register(&Node::new(name, "InternalIP=10.0.0.9")).await?;
+        assert_eq!(answer.code, 409, "{answer}");
+    }
+    Ok(())
+}
+
 async fn an_unsynced_replica_is_not_ready_and_gives_no_verdict((scene, proxy): &(Scene, FaultProxy)) -> Result<()> {
     let cluster = &scene.cluster;
     proxy.refuse("/machines", 500);
@@ -148,6 +177,7 @@ async fn an_unsynced_replica_is_not_ready_and_gives_no_verdict((scene, proxy): &
     let (kubelet, node) = (cluster.kubelet("early")?, Node::new("early", "InternalIP=10.0.0.4"));
     let answer = kubelet.register(&node).await?;
     assert!(answer.message().contains("failed calling webhook"), "{answer}");
+    assert_eq!(cluster.kubelet("moved")?.register(&Node::new("moved", "InternalIP=10.0.0.9")).await?.code, 409);
 
     proxy.heal();
     replica.ready().await?;

@@ -9,6 +9,7 @@ mod blindness;
 #[cfg(target_os = "linux")]
 mod clients;
 mod floods;
+mod large_csrs;
 mod leader;
 mod outages;
 mod proxied;

@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::world::{World, node_name, sans, world};
 
 /// As an operator would add it: lists grow, and other values are replaced.
-fn merge(config: &mut Value, addition: Value) {
+pub fn merge(config: &mut Value, addition: Value) {
     match (config, addition) {
         (Value::Array(list), Value::Array(more)) => list.extend(more),
         (Value::Object(map), Value::Object(more)) => {

@@ -1,6 +1,10 @@
 //! Seeded property and mutation tests of the pure policy and the parsers. They need no cluster.
 
+mod advice;
 mod arrival;
+mod binding;
+mod crowds;
+mod estate;
 mod fix;
 mod mutation;
 mod normalising;
