@@ -21,14 +21,14 @@ use crate::{
 pub async fn measure(fleet: &mut Fleet) -> Result<Vec<Row>> {
     fleet.grow_to(1).await?;
     let stored = fleet.stored_form().await?;
-    let run = |size| {
+    let of_size = |size| {
         let folder = tempfile::tempdir_in(fleet.cluster.folder())?;
-        write_list(&folder.path().join("nodes.json"), size, |host| stored(host, &[1]))?;
-        write_list(&folder.path().join("machines.json"), size, Host::machine)?;
-        audit(folder.path(), size)
+        write_list(&folder.path().join("nodes.json"), size, |host| vec![stored(host, &[1])])?;
+        write_list(&folder.path().join("machines.json"), size, |host| vec![host.machine()])?;
+        run(folder.path(), None, size, false)
     };
     let [_, usual, many] = FLEET_SIZES;
-    let (small, large) = (run(usual)?, run(many)?);
+    let (small, large) = (of_size(usual)?, of_size(many)?);
     let show = |(peak, elapsed): (f64, Duration)| format!("{peak:.0} MiB, {}", time(elapsed));
     let growth = large.0 / small.0;
     Ok(vec![Row {
@@ -41,22 +41,23 @@ pub async fn measure(fleet: &mut Fleet) -> Result<Vec<Row>> {
 }
 
 /// One List, with its keys in kubectl's order.
-fn write_list(path: &Path, size: usize, object: impl Fn(Host) -> Value) -> Result<()> {
+pub fn write_list(path: &Path, size: usize, objects: impl Fn(Host) -> Vec<Value>) -> Result<()> {
     let mut file = BufWriter::new(File::create(path)?);
     write!(file, r#"{{"apiVersion": "v1", "items": ["#)?;
-    for index in 0..size {
+    for (index, object) in (0..size).map(Host).flat_map(objects).enumerate() {
         file.write_all(if index == 0 { b"\n" } else { b",\n" })?;
-        serde_json::to_writer(&mut file, &object(Host(index)))?;
+        serde_json::to_writer(&mut file, &object)?;
     }
     writeln!(file, r#"], "kind": "List"}}"#)?;
     Ok(file.flush()?)
 }
 
 /// The peak in MiB, and the time.
-fn audit(folder: &Path, size: usize) -> Result<(f64, Duration)> {
+pub fn run(folder: &Path, config: Option<&Path>, size: usize, is_wrong: bool) -> Result<(f64, Duration)> {
     let began = Instant::now();
     let mut command = nodevet::command(folder)?;
-    let mut child = command.args(["audit", "-o", "json", "-f"]).arg(folder).stdout(Stdio::piped()).spawn()?;
+    command.arg("audit").args(config.map(|file| format!("--config={}", file.display()))).stderr(Stdio::null());
+    let mut child = command.args(["-o", "json", "-f"]).arg(folder).stdout(Stdio::piped()).spawn()?;
     let mut output = child.stdout.take().context("no output")?;
     // The peak can be read only while it runs, and it cannot end while the pipe is full.
     let (mut report, mut peak) = (Vec::new(), None);
@@ -64,7 +65,7 @@ fn audit(folder: &Path, size: usize) -> Result<(f64, Duration)> {
         peak = usage::peak_mib(child.id()).ok().or(peak);
     }
     let (status, elapsed) = (child.wait()?, began.elapsed());
-    ensure!(status.success(), "the audit ended with {status}");
+    ensure!(status.code() == Some(is_wrong.into()), "the audit ended with {status}");
     let report: Value = serde_json::from_slice(&report)?;
     let matched = report["nodes"].as_array().into_iter().flatten().filter(|node| !node["machine"].is_null()).count();
     ensure!(matched == size, "the audit matched {matched} Nodes");

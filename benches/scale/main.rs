@@ -10,10 +10,12 @@ mod audit;
 mod backlog;
 mod direct;
 mod fleet;
+mod flood;
 mod heartbeats;
 mod host;
 mod memory;
 mod reaction;
+mod shapes;
 mod silence;
 mod table;
 mod tenants;
@@ -26,12 +28,14 @@ use anyhow::{Result, ensure};
 use fleet::Fleet;
 use table::Row;
 
-/// In the order in which they run: they share a cluster that only grows, but for the fleet's, which start their own.
-const SECTIONS: [&str; 11] = [
+/// In the order in which they run. Those from `fleet` to `flood` start their own clusters; the rest share a growing one.
+const SECTIONS: [&str; 13] = [
     "idle",
     "silence",
     "fleet",
     "fleet1000",
+    "shapes",
+    "flood",
     "backlog",
     "reaction",
     "writes",
@@ -78,6 +82,8 @@ async fn measure(section: &str, fleet: &mut Fleet) -> Result<Vec<Row>> {
         "silence" => silence::measure(fleet).await,
         "fleet" => tenants::of_a_hundred().await,
         "fleet1000" => tenants::of_a_thousand().await,
+        "shapes" => shapes::measure().await,
+        "flood" => flood::measure().await,
         "backlog" => backlog::measure(fleet).await,
         "reaction" => reaction::measure(fleet).await,
         "writes" => writes::measure(fleet).await,
