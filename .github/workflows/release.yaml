@@ -84,7 +84,9 @@ jobs:
       - if: matrix.target != 'x86_64-apple-darwin'
         run: |
           "target/$TARGET/release/nodevet" --version
-      - run: tar -czf "nodevet-$VERSION-$TARGET.tar.gz" LICENSE README.md -C "target/$TARGET/release" nodevet
+      - run: |
+          ln -s nodevet "target/$TARGET/release/kubectl-nodevet"
+          tar -czf "nodevet-$VERSION-$TARGET.tar.gz" LICENSE README.md -C "target/$TARGET/release" nodevet kubectl-nodevet
       - uses: actions/upload-artifact@v4
         with:
           name: binary-${{ matrix.target }}

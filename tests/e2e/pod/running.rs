@@ -1,6 +1,7 @@
 //! A release with default values does its job.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::Value;
 
 use super::release::{self, SECRET, all_log, name_of, pods};
 use crate::{
@@ -9,6 +10,7 @@ use crate::{
         Machine,
         chart::{ACCOUNT, CHART, NAMESPACE},
         csr::{SERVING_SIGNER, approval},
+        metrics::Metrics,
     },
     observe::{STATUS, patiently, reported},
     scene::{Scene, machine},
@@ -29,7 +31,11 @@ pub async fn a_default_install_is_ready_and_approves_its_own_kubelet(scene: &mut
     let mark = scene.mark().await?;
     release::install(scene, CHART).await?;
     let pods = pods(scene).await?;
-    ensure!(pods.len() == 2 && pods.iter().all(|pod| pod["spec"]["nodeName"] == NODE), "{pods:#?}");
+    let started_once = |pod: &Value| pod["status"]["containerStatuses"][0]["restartCount"] == 0;
+    ensure!(
+        pods.len() == 2 && pods.iter().all(|pod| pod["spec"]["nodeName"] == NODE && started_once(pod)),
+        "{pods:#?}"
+    );
     ensure!(scene.cluster.admin().get(SECRET).await?["data"]["tls.key"].is_string(), "the Secret is empty");
     println!("  after {} s both pods are Ready, and the API server reaches them through the Service", mark.seconds());
 
@@ -77,11 +83,31 @@ pub async fn denies_the_wrong_nic(scene: &mut Scene) -> Result<()> {
 pub async fn is_denied_as(scene: &mut Scene, reason: &str) -> Result<()> {
     // An earlier part of the run may have left one with the same reason.
     scene.cluster.kubectl(&["delete", "events", "--all", "-n", "default"]).await?;
-    let mark = scene.mark().await?;
-    scene.guest.route_through(Nic::Storage).await?;
-    scene.wrote(&mark, STATUS, 403, 1).await?;
-    println!("  {}", scene.cluster.admin().event(NODE, reason).await?.message);
-    scene.guest.route_through(Nic::Primary).await?;
-    scene.works_at(PRIMARY_IP).await?;
-    scene.node_stayed("at its address", |state| state.addresses == reported(PRIMARY_IP)).await
+    for _ in 0..5 {
+        scene.history.take().await?;
+        let (mark, before) = (scene.mark().await?, calls_that_failed_open(scene).await?);
+        scene.guest.route_through(Nic::Storage).await?;
+        patiently("a denial", async || {
+            let is_denied = scene.writes(&mark, STATUS, 403).await? > 0;
+            ensure!(is_denied || calls_that_failed_open(scene).await? > before, "there is none");
+            Ok(())
+        })
+        .await?;
+        scene.guest.route_through(Nic::Primary).await?;
+        // The kubelet may still be trying the old list again.
+        scene.periods(2).await?;
+        scene.works_at(PRIMARY_IP).await?;
+        if calls_that_failed_open(scene).await? == before {
+            println!("  {}", scene.cluster.admin().event(NODE, reason).await?.message);
+            return scene.node_stayed("at its address", |state| state.addresses == reported(PRIMARY_IP)).await;
+        }
+        println!("  a call to the webhook failed open, so this proves nothing, and is done again");
+    }
+    bail!("the webhook keeps missing its timeout")
+}
+
+/// On a busy host an emulated pod can miss the default 3 s, and the write is then stored unchecked.
+async fn calls_that_failed_open(scene: &Scene) -> Result<f64> {
+    let server = Metrics::scrape(scene.cluster.admin()).await?;
+    Ok(server.sum("apiserver_admission_webhook_fail_open_count", &[("name", "validate.nodevet.internal")]))
 }
