@@ -42,7 +42,11 @@ pub fn decode<R: Read>(source: R, limit: u64) -> impl Read + use<R> {
 
 /// A YAML error's cause and line, in words for whoever wrote the file.
 pub fn yaml_problem(error: &serde_saphyr::Error) -> String {
-    error.render_with_formatter(&UserMessageFormatter)
+    match error {
+        // The parser's own words would hide a limit that the reader has met.
+        serde_saphyr::Error::IOError { cause } => cause.to_string(),
+        _ => error.render_with_formatter(&UserMessageFormatter),
+    }
 }
 
 /// Fails at the limit, where `Take` would pretend that the text ends.

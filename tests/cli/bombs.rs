@@ -40,8 +40,9 @@ fn refuses_json_that_is_far_larger_in_memory() {
 
 #[test]
 fn refuses_one_endless_value() {
-    let long = "x".repeat(9 << 20);
+    let long = "x".repeat(5 << 20);
     audit(format!("{{\"kind\": \"{long}\"}}")).assert_refused(&["limit of 4 MiB"]);
+    audit(format!("kind: {long}")).assert_refused(&["limit of 4 MiB"]);
 }
 
 #[test]

@@ -9,8 +9,9 @@ use crate::{
     checks::checks,
     cma_rbac::rule,
     harness::{
-        Cluster, Crd, Csr, Node,
+        Cluster, Crd, Csr, Machine, Node,
         csr::{CSRS, approval},
+        eventually,
     },
     scene::{add_host, ask_client, machine_of},
 };
@@ -23,6 +24,7 @@ async fn recover_approves_only_what_a_person_can_vouch_for() -> Result<()> {
         refuses_while_the_lease_is_fresh,
         refuses_what_is_malformed_foreign_or_unknown,
         acts_with_the_persons_own_rights,
+        lets_in_a_host_that_booted_too_slowly,
         recovers_a_whole_cluster_with_one_question,
     )
 }
@@ -113,6 +115,20 @@ async fn acts_with_the_persons_own_rights(cluster: &Cluster) -> Result<()> {
     }
     assert!(!cluster.admin().is_approved(&csr).await?);
     Ok(())
+}
+
+async fn lets_in_a_host_that_booted_too_slowly(cluster: &Cluster) -> Result<()> {
+    std::fs::write(cluster.folder().join("impatient.yaml"), "nodeClientCert: {window: 0s}")?;
+    cluster.admin().put(&Machine::new("slow-machine", "InternalIP=10.0.5.1 Hostname=slow")).await?;
+    let csr = eventually("a CSR in a later second than its Machine", async || {
+        let csr = ask_client(cluster, "slow").await?;
+        let output = nodevet(cluster, &format!("explain csr/{} --config impatient.yaml", csr.name)).await?;
+        anyhow::ensure!(output.stdout.contains("OutsideWindow"), "{output:?}");
+        Ok(csr)
+    });
+    let csr = csr.await?;
+    nodevet(cluster, "recover slow --yes --config impatient.yaml").await?.ok()?;
+    cluster.admin().approved(&csr).await
 }
 
 async fn recovers_a_whole_cluster_with_one_question(cluster: &Cluster) -> Result<()> {

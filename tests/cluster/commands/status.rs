@@ -8,7 +8,7 @@ use crate::{
     checks::checks,
     harness::{
         Cluster, Crd, Release,
-        chart::{MUTATING, SERVICE, VALIDATING},
+        chart::{DEPLOYMENT, MUTATING, SERVICE, VALIDATING},
         credentials::base64,
         csr::CSRS,
         eventually,
@@ -25,9 +25,11 @@ async fn status_says_what_is_broken_and_what_to_do() -> Result<()> {
     finds(&cluster, "installation", "no Deployment").await?;
     let mut release = Release::install(&cluster, &json!({})).await?;
     finds(&cluster, "replicas", "0 of 2").await?;
+    gives_a_crashed_pods_last_words(&cluster).await?;
     release.start().await?;
     checks!(&mut release;
         a_working_installation_exits_with_0_in_every_mode,
+        what_cannot_be_checked_does_not_pass_for_working,
         counts_waiting_csrs_by_reason,
         sees_a_config_that_is_not_in_force,
         sees_a_selector_that_matches_nothing_and_lost_rights,
@@ -66,6 +68,28 @@ async fn a_working_installation_exits_with_0_in_every_mode(release: &mut Release
     let calls = release.cluster.calls_by("admin").await?;
     assert!(!format!("{calls:?}").contains("pods/"), "it went to a pod");
     assert_eq!(release.cluster.admin().list("/api/v1/nodes").await?.len(), 1);
+    Ok(())
+}
+
+async fn gives_a_crashed_pods_last_words(cluster: &Cluster) -> Result<()> {
+    let labels = cluster.admin().get(DEPLOYMENT).await?["spec"]["selector"]["matchLabels"].take();
+    let metadata = json!({"name": "crashed", "namespace": "nodevet", "labels": labels});
+    let spec = json!({"serviceAccountName": "nodevet", "containers": [{"name": "nodevet", "image": "none"}]});
+    let container = json!({
+        "name": "nodevet", "image": "none", "imageID": "", "ready": false, "restartCount": 3,
+        "state": {"waiting": {"reason": "CrashLoopBackOff"}},
+        "lastState": {"terminated": {"exitCode": 2, "message": "starting\nnodevet: cannot listen\n"}},
+    });
+    let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec, "status": {"containerStatuses": [container]}});
+    cluster.admin().put(&pod).await?;
+    finds(cluster, "replicas", "crashed: CrashLoopBackOff (nodevet: cannot listen)").await.map(drop)
+}
+
+async fn what_cannot_be_checked_does_not_pass_for_working(Release { cluster, .. }: &mut Release<'_>) -> Result<()> {
+    cluster.grant("viewer", None, json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list"]}])).await?;
+    let output = nodevet(cluster, "status --as viewer").await?;
+    let others: Vec<_> = output.stdout.lines().skip(1).filter(|line| !line.starts_with("ok ")).collect();
+    assert!(output.code == Some(2) && others.len() == 1 && others[0].starts_with("unknown  webhook"), "{output:?}");
     Ok(())
 }
 

@@ -100,5 +100,8 @@ fn yaml(
 }
 
 fn is_over_budget(error: &serde_saphyr::Error) -> bool {
-    error.to_string().contains("budget")
+    match error {
+        serde_saphyr::Error::AliasError { error, .. } => is_over_budget(error),
+        _ => matches!(error, serde_saphyr::Error::Budget { .. }),
+    }
 }
