@@ -23,10 +23,13 @@ impl Found {
     /// Those that serve a fleet, or those that serve the cluster they are in.
     pub async fn search(connection: &Connection, flags: &KubectlFlags, is_fleet: bool) -> Result<Self, Error> {
         let (mut deployments, mut refusal) = (Vec::new(), None);
-        let mut list = async |api: Api<Deployment>, params: ListParams| match within(api.list(&params)).await {
-            Ok(list) => Ok(deployments.extend(list.items)),
-            Err(error) if error.code() == Some(403) => Ok(_ = refusal.get_or_insert(error)),
-            Err(error) => Err(Error::Call("look for the installation".into(), error)),
+        let mut list = async |api: Api<Deployment>, params: ListParams| {
+            match within(api.list(&params)).await {
+                Ok(list) => deployments.extend(list.items),
+                Err(error) if error.code() == Some(403) => _ = refusal.get_or_insert(error),
+                Err(error) => return Err(Error::Call("look for the installation".into(), error)),
+            }
+            Ok(())
         };
         if flags.namespace.is_none() {
             list(Api::all(connection.client()), ListParams::default().labels("app.kubernetes.io/name=nodevet")).await?;

@@ -72,7 +72,7 @@ impl<'a> Case<'a> {
         let refusal = match (csrs.last(), chosen) {
             (None, _) => Some(Refusal::NoRequest),
             (Some(newest), None) => objection(newest, &view),
-            _ => (stored.is_none() && verdict.matched.candidates.is_empty()).then_some(Refusal::UnknownName),
+            _ => (stored.is_none() && verdict.matched.step.is_none()).then_some(Refusal::UnknownName),
         };
         let is_chosen = |csr: &&&Csr| chosen.is_some_and(|chosen| chosen.meta.name == csr.meta.name);
         Self {

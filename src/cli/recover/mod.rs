@@ -75,10 +75,10 @@ pub async fn run(options: Options) -> Result<bool, Error> {
         Format::Json => recovery.write_evidence(&mut anstream::stderr())?,
     }
     let open = recovery.open().count();
-    let written = match open > 0 && (options.yes || is_confirmed(open)?) {
-        true => recovery.approve(&reached).await,
-        false => Ok(recovery.open().for_each(|case| case.refuse(Refusal::Declined))),
-    };
+    if open > 0 && !options.yes && !is_confirmed(open)? {
+        recovery.open().for_each(|case| case.refuse(Refusal::Declined));
+    }
+    let written = recovery.approve(&reached).await;
     recovery.print(options.output.format)?;
     written.map(|()| recovery.is_clean())
 }

@@ -29,6 +29,7 @@ pub fn attempts(verdict: &Verdict, node: Option<&Node>) -> Vec<Attempt> {
     let attempt = |step: &Step| {
         let found = last == Some(*step);
         let detail = match found {
+            true if verdict.matched.candidates.is_empty() => "found too many to list".into(),
             true => format!("found {}", text::list(&verdict.matched.candidates)),
             false => why_not(*step, verdict, node),
         };
@@ -40,9 +41,9 @@ pub fn attempts(verdict: &Verdict, node: Option<&Node>) -> Vec<Attempt> {
 fn why_not(step: Step, verdict: &Verdict, node: Option<&Node>) -> String {
     let name = &verdict.node;
     match (step, node) {
-        (Step::NodeRef, _) => format!("no Machine is bound to {name}"),
+        (Step::NodeRef, _) => format!("no Machine of this cluster is bound to {name}"),
         (Step::Name, _) if verdict.gate == Gate::Client => {
-            format!("no Machine has {name} as its Hostname or InternalDNS")
+            format!("no Machine of this cluster has {name} among its nodeClientCert.nameSources")
         }
         (Step::Name, _) => format!("no unbound Machine goes by the name {name}"),
         (Step::ProviderId | Step::Addresses, None) => format!("there is no Node {name} to go by"),
