@@ -65,8 +65,9 @@ async fn a_working_installation_exits_with_0_in_every_mode(release: &mut Release
         release.upgrade(&json!({"config": {"mode": mode}})).await?;
         println!("{}", works(release.cluster, fate).await?);
     }
-    let calls = release.cluster.calls_by("admin").await?;
-    assert!(!format!("{calls:?}").contains("pods/"), "it went to a pod");
+    let calls = format!("{:?}", release.cluster.calls_by("admin").await?);
+    assert!(calls.contains("leases"), "{calls}");
+    assert!(["/log", "/exec", "/portforward", "/proxy"].iter().all(|way_in| !calls.contains(way_in)), "{calls}");
     assert_eq!(release.cluster.admin().list("/api/v1/nodes").await?.len(), 1);
     Ok(())
 }
