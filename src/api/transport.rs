@@ -14,7 +14,10 @@ use kube::{
     client::{Body, ConfigExt},
 };
 use secrecy::ExposeSecret;
-use tokio::{sync::Mutex, time::Instant};
+use tokio::{
+    sync::Mutex,
+    time::{Instant, timeout},
+};
 use tower::{BoxError, ServiceBuilder};
 
 use super::{
@@ -38,6 +41,8 @@ struct Transport {
     /// Held until a request has its connection, so that many at once open only one. It keeps the last failure.
     gate: Mutex<Option<(Instant, String)>>,
     share: Option<Arc<Share>>,
+    /// For the head of an answer. Only `--request-timeout` sets it.
+    patience: Option<Duration>,
 }
 
 /// It never retries: callers back off themselves, and must learn at once that the server is in trouble.
@@ -59,7 +64,7 @@ pub fn client(mut config: Config, share: Option<Arc<Share>>) -> Result<Client, B
         .http2_initial_stream_window_size(window)
         .http2_initial_connection_window_size(2 * window)
         .build(dialler(&config, share.clone())?);
-    let transport = Arc::new(Transport { http, gate: Mutex::default(), share });
+    let transport = Arc::new(Transport { http, gate: Mutex::default(), share, patience: config.read_timeout });
     let service = ServiceBuilder::new()
         .layer(config.base_uri_layer())
         .option_layer(config.auth_layer()?)
@@ -71,7 +76,12 @@ pub fn client(mut config: Config, share: Option<Arc<Share>>) -> Result<Client, B
 impl Transport {
     async fn send(self: Arc<Self>, request: Request<Body>) -> Result<Response<Limited<Incoming>>, BoxError> {
         let is_streamed = request.extensions().get::<Streamed>().is_some();
-        let response = self.exchange(request).await?;
+        let response = match self.patience {
+            Some(patience) => {
+                timeout(patience, self.exchange(request)).await.map_err(|_| "it did not answer in time")?
+            }
+            None => self.exchange(request).await,
+        }?;
         self.share.iter().for_each(|share| share.answered(response.status()));
         let is_limited = self.share.is_some() && !(is_streamed && response.status().is_success());
         Ok(response.map(|body| Limited::new(body, if is_limited { LARGEST_ANSWER } else { usize::MAX })))

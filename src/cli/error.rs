@@ -37,6 +37,8 @@ pub enum Error {
     SelectorOnFiles,
     #[error(transparent)]
     Target(#[from] TargetError),
+    #[error("this is no management cluster: it has no Cluster API Clusters; check the context")]
+    NoClusterApi,
     #[error("there is no {0}")]
     NotFound(String),
     #[error("the report leaves out {} that could not be read", terminal::count(*.0, .1))]

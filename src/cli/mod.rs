@@ -1,5 +1,6 @@
 //! The command line: the server with no subcommand, and the commands for an operator.
 
+mod caller;
 mod certificate;
 mod clock;
 mod error;

@@ -22,7 +22,7 @@ fn assert_reads_clean(folder: Folder, files: &str) {
     assert_eq!(clean.json()["nodes"].as_array().map(Vec::len), Some(5));
     let mut output = folder.run(&format!("audit -o json {files}"));
     output.stderr =
-        output.stderr.split_inclusive('\n').filter(|line| !line.contains("gather: skipped 2 files")).collect();
+        output.stderr.split_inclusive('\n').filter(|line| !line.contains("gather: skipped 4 files")).collect();
     assert_eq!(output, clean, "{files}");
 }
 

@@ -162,3 +162,17 @@ fn in_a_folder_a_broken_file_of_ours_is_an_error() {
         bundle().with(&format!("b/{name}"), text).run("audit -f b").assert_refused(&[name]);
     }
 }
+
+#[test]
+fn no_node_vanishes_for_want_of_a_mark_or_an_ending() {
+    let bare = |name: &str| json!({"metadata": {"name": name}, "spec": {}, "status": {}});
+    let output = Folder::new()
+        .with("b/all.json", json!({"items": [nodes()[0], bare("b")]}).to_string())
+        .with("b/config/node/c.json", bare("c").to_string())
+        .with("b/config/node/d.ec2.internal", without_kind(node("d", "10.0.0.4")).to_string())
+        .with("b/config/node/logs/d.log", "metadata service is slow")
+        .with("b/config/namespaces.json", json!({"items": [bare("default")]}).to_string())
+        .run("audit -o json -f b");
+    assert_eq!(column(&output.json()["nodes"], "/name"), ["a", "b", "c", "d"]);
+    assert!(output.code == 0 && output.stderr.contains("d.log"), "{output:?}");
+}

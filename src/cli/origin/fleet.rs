@@ -8,9 +8,10 @@ use kube::Api;
 
 use super::{ClusterFlags, Found, Installation, InstallationError, Reached, Settings};
 use crate::{
-    api::{Connection, Key, within},
+    api::{Connection, Key, Kind, Source, within},
     cli::{error::Error, progress, scope::namespace},
     fleet::{self, Member, Selection},
+    policy::{MachineApi, NodeName},
 };
 
 /// How many clusters are read at a time.
@@ -46,6 +47,9 @@ impl Fleet {
     pub async fn find(flags: &ClusterFlags, selector: Option<&str>, is_lenient: bool) -> Result<Self, Error> {
         let (given, management) = (flags.given_settings()?, flags.connect(flags.machines.kubeconfigs().0).await?);
         progress::doing("looking for the installation");
+        let served =
+            Source::new(&management, Kind::discovered(MachineApi::ClusterApi.group(), "clusters")).version().await;
+        served.map_err(|error| Error::Call("look for Cluster API".into(), error))?.ok_or(Error::NoClusterApi)?;
         let found = Found::search(&management, &flags.kubectl, true).await?;
         let (lack, mut shares) = (Settings::defaults(&found.lack()), Vec::new());
         for installation in found.installations {
@@ -142,7 +146,7 @@ impl Share {
 }
 
 pub fn cluster_key(text: &str) -> Result<Key, &'static str> {
-    let is_name = |name: &str| name.parse::<crate::policy::NodeName>().is_ok();
+    let is_name = |name: &str| name.parse::<NodeName>().is_ok();
     let parts = text.split_once('/').filter(|(space, name)| !space.is_empty() && is_name(name));
     let (space, name) = parts.ok_or("it must be a Cluster's NAMESPACE/NAME")?;
     Ok(Key { namespace: namespace(space)?, name: name.into() })

@@ -111,11 +111,9 @@ impl<'a> Case<'a> {
             format!("asked for by {requester}, with key {}", key.as_deref().unwrap_or("unknown"))
         });
         let lease = self.lease_age_seconds.map_or("it has no Lease".into(), |age| format!("its Lease is {age}s old"));
-        format!(
-            "Approved with nodevet recover on the word of {person}, for node {}: {}; {lease}",
-            self.node,
-            text::list(request)
-        )
+        let machines: String = self.machines.iter().map(|machine| format!(" (Machine {machine})")).collect();
+        let (node, request) = (&self.node, text::list(request));
+        format!("Approved with nodevet recover on the word of {person}, for node {node}{machines}: {request}; {lease}")
     }
 }
 

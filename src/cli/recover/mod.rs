@@ -16,6 +16,7 @@ use serde::Serialize;
 
 use self::{case::Case, pulse::Pulses, refusal::Refusal};
 use super::{
+    caller,
     error::Error,
     origin::{ClusterFlags, Reached, Snapshot},
     progress,
@@ -67,6 +68,7 @@ pub async fn run(options: Options) -> Result<bool, Error> {
     for case in &mut recovery.nodes {
         case.heed(&pulses.with(&reached.connection, &case.names).await?);
     }
+    recovery.refuse_rivals();
     progress::done();
     reached.settings.announce();
     // With JSON, standard output is for the result alone.
@@ -96,8 +98,19 @@ impl<'a> Recovery<'a> {
         self.nodes.iter_mut().filter(|case| case.refusal.is_none())
     }
 
+    /// One Machine gives one identity, and nothing says which of two names is its host's.
+    fn refuse_rivals(&mut self) {
+        let mut askers: BTreeMap<String, usize> = BTreeMap::new();
+        self.open().flat_map(|case| case.machines.clone()).for_each(|machine| *askers.entry(machine).or_default() += 1);
+        for case in self.open() {
+            if let Some(machine) = case.machines.iter().find(|machine| askers[*machine] > 1) {
+                case.refuse(Refusal::SharedMachine(machine.clone()));
+            }
+        }
+    }
+
     async fn approve(&mut self, Reached { connection, .. }: &Reached) -> Result<(), Error> {
-        let person = pulse::whoami(connection).await;
+        let person = caller::name(connection).await.map_or("a person".into(), |name| crate::text::excerpt(&name));
         for case in self.open() {
             // The question may have stood for a long time.
             case.heed(&Pulses::read(connection, Some(&case.node)).await?.with(connection, &case.names).await?);

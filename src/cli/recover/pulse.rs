@@ -3,17 +3,13 @@
 use std::collections::HashMap;
 
 use jiff::{SignedDuration, Timestamp};
-use k8s_openapi::api::{authentication::v1::SelfSubjectReview, coordination::v1::Lease};
-use kube::{
-    Api, ResourceExt,
-    api::{ListParams, PostParams},
-};
+use k8s_openapi::api::coordination::v1::Lease;
+use kube::{Api, ResourceExt, api::ListParams};
 
 use crate::{
     api::{Connection, within},
     cli::{clock, error::Error},
     policy::NodeName,
-    text,
 };
 
 /// The kubelet's default, and the least that counts: it writes its Lease's duration itself.
@@ -68,11 +64,4 @@ impl Pulses {
     pub fn of(&self, node: &NodeName) -> Option<Pulse> {
         self.leases.get(node.as_str()).copied()
     }
-}
-
-/// For the approval's message. The API server's audit log has it in any case.
-pub async fn whoami(connection: &Connection) -> String {
-    let api = Api::<SelfSubjectReview>::all(connection.client());
-    let review = within(api.create(&PostParams::default(), &SelfSubjectReview::default())).await.ok();
-    review.and_then(|it| it.status?.user_info?.username).map_or("a person".into(), |name| text::excerpt(&name))
 }

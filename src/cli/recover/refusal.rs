@@ -27,6 +27,8 @@ pub enum Refusal {
     Violation(String),
     #[error("the Lease of {0} was renewed {1} ago, so a kubelet is running as that node: find out who else asks")]
     LeaseIsFresh(NodeName, String),
+    #[error("another name asks as the host of Machine {0} too: recover the right one by its name")]
+    SharedMachine(String),
     #[error("its CSR has changed or gone meanwhile: look again")]
     Changed,
     #[error("the answer was not yes")]

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::{check::Check, running::Running};
 use crate::{
     api::{ApiError, within},
+    cli::caller,
     policy::{Config, config::Mode},
 };
 
@@ -81,9 +82,12 @@ impl Hooks {
         let is_repairing = config
             .is_some_and(|config| config.mode == Mode::Repair && !config.only_warns(crate::policy::Reason::Reserved));
         let needs_mutating = is_repairing || config.is_some_and(|config| !config.trusted_writers.is_empty());
-        let is_exempt = self.is_narrowed
-            || config
-                .is_some_and(|it| !it.exempt_users.is_empty() || name.parse().is_ok_and(|name| it.exempts_node(&name)));
+        let caller = caller::name(running.connection).await;
+        let exempts = |config: &Config| {
+            config.exempt_users.iter().any(|user| caller.as_ref().is_none_or(|caller| caller == user))
+                || name.parse().is_ok_and(|name| config.exempts_node(&name))
+        };
+        let is_exempt = self.is_narrowed || config.is_some_and(exempts);
         let policy = format!("failurePolicy {}", self.failure_policy);
         match (is_ours(&message), is_ours(&warnings)) {
             _ if needs_mutating && !self.has_mutating => {

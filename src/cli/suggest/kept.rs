@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::draft::Setting;
+use super::{draft::Setting, yaml};
 use crate::{cli::origin::Settings, config_file, policy::Config};
 
 /// These are worked out afresh, so that the result is the narrowest. Requesters are kept: CSRs soon expire.
@@ -26,4 +26,17 @@ pub fn settings(given: &Settings) -> Vec<Setting> {
         }
     }
     kept
+}
+
+/// A VIP may be elsewhere just now, or a pool scaled to nothing, so what goes is said.
+pub fn dropped(given: &Settings, suggested: &Value) -> Vec<String> {
+    let items = |config: &Value, key: &str| {
+        key.split('.').fold(config, |parent, key| &parent[key]).as_array().cloned().unwrap_or_default()
+    };
+    let gone = |key: &'static str| {
+        let staying = items(suggested, key);
+        let gone = items(&given.written, key).into_iter().filter(move |item| !staying.contains(item));
+        gone.map(move |item| format!("{key}: [{}]", yaml::flow(&item)))
+    };
+    WORKED_OUT.into_iter().flat_map(gone).collect()
 }

@@ -4,6 +4,7 @@
 //! what enough nodes have in common. What is rare stays refused.
 
 mod approve_in;
+mod contests;
 mod draft;
 mod grants;
 mod host;
@@ -11,6 +12,7 @@ mod joins;
 mod kept;
 mod names;
 mod patterns;
+mod pools;
 mod primary;
 mod review;
 mod subnets;
@@ -82,6 +84,8 @@ struct Suggestion {
     hints: Vec<Setting>,
     undecided: Vec<String>,
     left_out: Vec<LeftOut>,
+    /// Items of the given config that this one lacks.
+    dropped: Vec<String>,
     #[serde(skip)]
     summary: String,
 }
@@ -94,6 +98,10 @@ pub async fn run(options: Options) -> Result<bool, Error> {
     suggestion.print(options.output.format)?;
     suggestion.undecided.iter().for_each(|line| tell(format_args!("Undecided: {line}")));
     suggestion.left_out.iter().for_each(tell);
+    suggestion
+        .dropped
+        .iter()
+        .for_each(|item| tell(format_args!("Not carried over; add it back if a later node needs it: {item}")));
     match snapshot.unreadable {
         0 => Ok(true),
         count => Err(Error::Incomplete(count, "object")),
@@ -113,6 +121,7 @@ impl Suggestion {
         let (all, machines) = (count(nodes, "Node"), count(snapshot.machine_count(), "Machine"));
         let config = draft.value();
         Ok(Self {
+            dropped: kept::dropped(given, &config),
             values: as_values.then(|| json!({"config": config})),
             config,
             summary: format!("Worked out from {all} and {machines}. Healthy under it: {} of {nodes}.", nodes - failing),

@@ -5,6 +5,8 @@ use std::{
     net::IpAddr,
 };
 
+use ipnet::IpNet;
+
 use super::{
     host::{Host, leads},
     patterns,
@@ -21,6 +23,8 @@ pub struct Survey<'a> {
     pub subnets: Subnets,
     /// Those that Machines vouch for, so that only `networks.primary` can keep them out of first place.
     pub vips: Vec<IpAddr>,
+    /// Those that no host should lead with, or that are in doubt.
+    pub barred: BTreeSet<IpNet>,
     /// The nodes that differ from their peers, and how.
     pub odd: BTreeMap<&'a NodeName, String>,
 }
@@ -57,7 +61,7 @@ impl<'a> Survey<'a> {
             host.leads.iter().map(|lead| (*lead, host.internal_ips().into_iter().filter(|ip| ip != lead).collect()))
         });
         let subnets = Subnets::guess(view().primary(&Node::named(NodeName::unknown())), ips);
-        Self { snapshot, hosts, subnets, vips: Vec::new(), odd: BTreeMap::new() }
+        Self { snapshot, hosts, subnets, vips: Vec::new(), barred: BTreeSet::new(), odd: BTreeMap::new() }
     }
 
     /// At the webhook, and for its next certificate.
@@ -96,7 +100,7 @@ impl<'a> Survey<'a> {
         self.hosts.retain(|host| !self.odd.contains_key(&host.node.name));
     }
 
-    /// Peers have names of one pattern and lead in one subnet.
+    /// Peers have names of one pattern and one home subnet. The Machine says which: the lead may be what is wrong.
     pub fn peers(&self) -> Peers<'_> {
         let mut sizes = HashMap::new();
         self.hosts.iter().for_each(|host| *sizes.entry(self.group_of(host)).or_default() += 1);
@@ -104,11 +108,14 @@ impl<'a> Survey<'a> {
     }
 
     fn group_of(&self, host: &Host<'_>) -> Group {
-        (host.pool.clone(), host.leads.first().map(|lead| self.subnets.of(*lead)))
+        let lead = host.leads.first().map(|lead| self.subnets.of(*lead));
+        let listed = host.machine.into_iter().flat_map(|machine| &machine.addresses).filter_map(|(_, it)| it.ip());
+        let listed: Vec<_> = listed.map(|ip| self.subnets.of(ip)).collect();
+        (host.pool.clone(), lead.filter(|lead| listed.contains(lead)).or(listed.first().copied()).or(lead))
     }
 }
 
-type Group = (String, Option<ipnet::IpNet>);
+type Group = (String, Option<IpNet>);
 
 pub struct Peers<'s> {
     survey: &'s Survey<'s>,

@@ -76,7 +76,7 @@ fn comment(words: &str) -> Vec<String> {
 }
 
 /// Every string is quoted, so that none is taken for a number or an alias.
-fn flow(value: &Value) -> String {
+pub fn flow(value: &Value) -> String {
     match value {
         Value::Array(items) => format!("[{}]", text::list(items.iter().map(flow))),
         Value::Object(fields) => {

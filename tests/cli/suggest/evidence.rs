@@ -56,7 +56,7 @@ fn split_evidence_is_said_and_not_guessed() {
     };
     let suggested = suggest((1..=10).flat_map(member));
     assert_eq!(suggested.config, json!({}));
-    assert!(suggested.notes.contains("split: of 10 nodes on both, 6 lead with 10.0.0.0/24"), "{}", suggested.notes);
+    assert!(suggested.notes.contains("split: 6 nodes lead with 10.0.0.0/24"), "{}", suggested.notes);
 }
 
 #[test]
@@ -129,6 +129,7 @@ fn keeps_what_a_given_config_says_and_no_cluster_could() {
     let given = "mode: repair\napprover: active\nnetworks: {service: [10.96.0.0/12]}\nnodesWithoutMachine: {approveIn: [0.0.0.0/0]}";
     let output =
         Folder::new().with("dump", dump.to_string()).with("old", given).run("suggest -f dump --config old -o json");
+    assert!(output.stderr.contains(r#"needs it: nodesWithoutMachine.approveIn: ["0.0.0.0/0"]"#), "{output:?}");
     let networks = json!({"service": ["10.96.0.0/12"], "primary": ["10.0.0.0/24"]});
     assert_eq!(
         output.json()["config"],

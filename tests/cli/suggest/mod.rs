@@ -1,6 +1,7 @@
 //! `nodevet suggest`. Each suggestion is judged by `audit`, together with hosts that it has not seen.
 
 mod evidence;
+mod pairs;
 mod platforms;
 
 use serde_json::{Value, json};

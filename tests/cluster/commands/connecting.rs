@@ -20,6 +20,8 @@ async fn the_commands_connect_and_read_as_kubectl_does() -> Result<()> {
     checks!(&cluster;
         a_server_and_a_token_need_no_kubeconfig,
         impersonates,
+        gives_up_as_soon_as_it_is_told_to,
+        a_fleet_needs_a_management_cluster,
         runs_as_a_plugin_and_never_as_the_server,
         the_documented_dump_has_both_machine_apis,
         reads_cluster_info_and_raw_lists,
@@ -44,6 +46,21 @@ async fn a_server_and_a_token_need_no_kubeconfig(cluster: &Cluster) -> Result<()
         [("--cluster test --user test", 0), ("--user typo", 2), ("--cluster typo", 2), ("--token wrong", 2)]
     {
         assert_eq!(nodevet(cluster, &format!("audit {flags}")).await?.code, Some(code), "{flags}");
+    }
+    Ok(())
+}
+
+async fn gives_up_as_soon_as_it_is_told_to(cluster: &Cluster) -> Result<()> {
+    let mute = std::net::TcpListener::bind("127.0.0.1:0")?;
+    let output = nodevet(cluster, &format!("audit -s {} --request-timeout=100ms", mute.local_addr()?)).await?;
+    assert!(output.code == Some(2) && output.stderr.contains(": it did not answer in time"), "{output:?}");
+    Ok(())
+}
+
+async fn a_fleet_needs_a_management_cluster(cluster: &Cluster) -> Result<()> {
+    for command in ["audit --fleet", "status --fleet", "explain node/first --workload-cluster a/b"] {
+        let output = nodevet(cluster, command).await?;
+        assert!(output.code == Some(2) && output.stderr.contains("no management cluster"), "{output:?}");
     }
     Ok(())
 }

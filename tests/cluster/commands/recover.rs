@@ -70,7 +70,12 @@ async fn asks_and_approves_only_the_newest(cluster: &Cluster) -> Result<()> {
     assert!(!cluster.admin().is_approved(&old).await?);
     let stored = cluster.admin().stored_csr(&new).await?;
     let message = approval(&stored).context("no approval")?["message"].to_string();
-    assert!(message.contains("word of admin") && message.contains("node-bootstrapper"), "{message}");
+    assert!(
+        message.contains("word of admin")
+            && message.contains("node-bootstrapper")
+            && message.contains("rebuilt-machine"),
+        "{message}"
+    );
     Ok(())
 }
 
@@ -137,7 +142,12 @@ async fn recovers_a_whole_cluster_with_one_question(cluster: &Cluster) -> Result
     cluster.admin().put(&machine_of("no-node", "InternalIP=10.0.4.2 Hostname=no-node")).await?;
     add_host(cluster, "running", "10.0.4.3").await?;
     renew_lease(cluster, "running", -600).await?;
-    let mut asked = Vec::new();
+    cluster
+        .admin()
+        .put(&Machine::new("two-names", "InternalIP=10.0.4.4 Hostname=w1 InternalDNS=w1.example.org"))
+        .await?;
+    let mut asked =
+        vec![(ask_client(cluster, "w1").await?, false), (ask_client(cluster, "w1.example.org").await?, false)];
     for (node, is_due) in [("no-machine", true), ("no-node", true), ("running", false), ("stranger", false)] {
         asked.push((ask_client(cluster, node).await?, is_due));
     }

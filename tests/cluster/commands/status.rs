@@ -134,6 +134,7 @@ async fn sees_a_webhook_that_is_not_reached(release: &mut Release<'_>) -> Result
     let ip = cluster.admin().get(SERVICE).await?["spec"]["clusterIP"].take();
     cluster.egress().route(&format!("{}:443", ip.as_str().unwrap_or_default()), &[]);
     cluster.egress().disconnect().await;
+    release.upgrade(&json!({"config": {"exemptUsers": ["somebody-else"]}})).await?;
     finds(cluster, "webhook", "went through").await?;
     release.upgrade(&json!({"webhook": {"failurePolicy": "Fail"}})).await?;
     finds(cluster, "webhook", "cannot register").await?;

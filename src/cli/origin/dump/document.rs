@@ -25,8 +25,8 @@ pub struct Document {
     pub has_objects: bool,
     /// Items that have no kind. Their list's may come after them, and overrules what they look like.
     kindless: Vec<Record>,
-    /// Those of them that fit only the list's API group, and so need its kind.
-    guesses: Vec<Record>,
+    /// Those of them that have no mark of any kind, read as what would fit. Something else must bear that out.
+    pub guesses: Vec<Record>,
 }
 
 /// A document or an item, with its own items read and the rest not yet.
@@ -43,7 +43,7 @@ impl Document {
     pub fn of(parsed: Parsed, line: u64) -> Result<Self, Excess> {
         let mut document = Self::default();
         document.add(parsed, line, &Value::Null)?;
-        document.settle(&Value::Null);
+        document.records.append(&mut document.kindless);
         Ok(document)
     }
 
@@ -51,29 +51,39 @@ impl Document {
         items.settle(&fields);
         self.has_objects |= items.has_objects || fields["kind"].is_string() || shape::is_object(&fields);
         self.records.append(&mut items.records);
+        self.guesses.append(&mut items.guesses);
+        let mut is_guess = false;
         let (kind, records) = match (fields["kind"].is_string(), Kind::in_list(list)) {
             (true, _) => (Kind::of(&fields), &mut self.records),
             (false, Some(kind)) => (kind, &mut self.records),
             (false, None) => match (shape::kind_of(&fields), shape::guess(&fields, list)) {
-                (None | Some(Kind::Unknown), Some(guess)) => (Some(guess), &mut self.guesses),
+                (None | Some(Kind::Unknown), Some(guess)) => {
+                    is_guess = true;
+                    (Some(guess), &mut self.guesses)
+                }
                 (kind, _) => (kind, &mut self.kindless),
             },
         };
         if let Some(record) = kind.and_then(|kind| Record::read(kind, fields, line)) {
-            record.count()?;
+            record.count(is_guess)?;
             records.push(record);
         }
         Ok(())
     }
 
     fn settle(&mut self, list: &Value) {
-        let (kindless, guesses) = (self.kindless.drain(..), self.guesses.drain(..));
-        match Kind::in_list(list) {
-            None => self.records.extend(kindless.chain(guesses.map(Record::of_unknown_kind))),
-            Some(None) => {}
-            Some(Some(kind)) => {
-                let fits = |record: &Record| record.kind == kind || record.kind == Kind::Unknown;
-                self.records.extend(kindless.chain(guesses).filter(fits));
+        // A list that does not name its kind has that of the items which can be told.
+        let first = self.kindless.first().map(|record| record.kind);
+        let shared = first.filter(|kind| self.kindless.iter().all(|record| record.kind == *kind));
+        match (Kind::in_list(list), shared) {
+            (Some(kind), _) => {
+                let fits =
+                    |record: &Record| kind.is_some_and(|kind| record.kind == kind || record.kind == Kind::Unknown);
+                self.records.extend(self.kindless.drain(..).chain(self.guesses.drain(..)).filter(fits));
+            }
+            (None, shared) => {
+                self.records.append(&mut self.kindless);
+                self.records.extend(self.guesses.extract_if(.., |guess| Some(guess.kind) == shared));
             }
         }
     }

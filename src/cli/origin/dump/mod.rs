@@ -19,7 +19,7 @@ use std::{
 
 use tracing::warn;
 
-use self::{document::Document, kind::Kind, loader::Loader};
+use self::{document::Document, kind::Kind, loader::Loader, record::Record};
 use super::Snapshot;
 use crate::{
     cli::{progress, terminal::count},
@@ -70,6 +70,10 @@ fn read_folder(loader: &mut Loader, folder: &Path) -> Result<bool, DumpError> {
         let path = path?;
         let name = name_of(path.strip_prefix(folder).unwrap_or(&path));
         let matters = || meter::with(|meter| meter.file.has_subjects || meter.is_exhausted());
+        if !folder::is_worth_reading(&path) {
+            skipped.push(name);
+            continue;
+        }
         match read_file(loader, &path, true) {
             Ok(true) => has_objects = true,
             Ok(false) => skipped.push(name),
@@ -81,7 +85,11 @@ fn read_folder(loader: &mut Loader, folder: &Path) -> Result<bool, DumpError> {
     if has_objects && !skipped.is_empty() {
         let more = (skipped.len() > MOST_NAMED).then_some("...");
         let names = text::list(skipped.iter().take(MOST_NAMED).map(String::as_str).chain(more));
-        warn!("{}: skipped {} with no Node, Machine or CSR: {names}", name_of(folder), count(skipped.len(), "file"));
+        warn!(
+            "{}: skipped {} with no Node, Machine or CSR in YAML or JSON: {names}",
+            name_of(folder),
+            count(skipped.len(), "file")
+        );
     }
     Ok(has_objects)
 }
@@ -90,12 +98,15 @@ fn read_folder(loader: &mut Loader, folder: &Path) -> Result<bool, DumpError> {
 fn read_file(loader: &mut Loader, path: &Path, is_in_folder: bool) -> Result<bool, DumpError> {
     progress::doing(format!("reading {}", name_of(path)));
     meter::with(|meter| meter.file = meter::FileMeter::default());
-    let mut has_objects = false;
+    let (mut has_objects, is_of_nodes) = (false, folder::is_of_nodes(path));
     let each = |document: Document| {
         has_objects |= document.has_objects || !document.records.is_empty();
+        let settled =
+            |guess: Record| if is_of_nodes && guess.kind == Kind::Node { guess } else { guess.of_unknown_kind() };
+        let records = document.records.into_iter().chain(document.guesses.into_iter().map(settled));
         // An archive has objects of every kind, and none says which.
-        let records = document.records.into_iter().filter(|record| !is_in_folder || record.kind != Kind::Unknown);
-        records.for_each(|record| loader.add(record, path));
+        let may_be_foreign = is_in_folder && !meter::with(|meter| meter.file.has_subjects);
+        records.filter(|it| !may_be_foreign || it.kind != Kind::Unknown).for_each(|record| loader.add(record, path));
     };
     let parsed = match is_stdin(path) {
         true => syntax::parse(input::decode(io::stdin().lock(), LIMIT), each),

@@ -58,10 +58,10 @@ impl Record {
     }
 
     /// Charges it to the limits.
-    pub fn count(&self) -> Result<(), Excess> {
+    pub fn count(&self, is_guess: bool) -> Result<(), Excess> {
         let malformed = self.content.as_ref().map_or(0, Content::malformed);
         meter::with(|meter| {
-            meter.file.has_subjects |= self.kind.is_subject();
+            meter.file.has_subjects |= self.kind.is_subject() && !is_guess;
             meter.record(matches!(self.kind, Kind::Node | Kind::Csr), malformed)
         })
     }

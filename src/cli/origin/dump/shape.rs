@@ -80,9 +80,13 @@ pub fn kind_of(fields: &Value) -> Option<Kind> {
     }
 }
 
-/// What an item would be if its list, of which only the `apiVersion` is known yet, turns out to be of interest.
+/// What an item with no mark would be, going by its list's `apiVersion`. Of a Node, little more than a name may be left.
 pub fn guess(fields: &Value, list: &Value) -> Option<Kind> {
-    let (group, has_namespace) = (group_of(list).filter(|_| is_object(fields))?, namespace_of(fields).is_some());
+    let has_namespace = namespace_of(Some(fields).filter(|fields| is_object(fields))?).is_some();
+    let group = group_of(fields).or(group_of(list)).unwrap_or_default();
+    if fields["metadata"]["selfLink"].is_string() {
+        return None;
+    }
     let fits = |kind: &Kind| kind.group_and_name().0 == group && matches!(kind, Kind::Machine(_)) == has_namespace;
     Kind::all().filter(|kind| kind.is_subject()).find(fits)
 }
