@@ -62,9 +62,10 @@ fn an_error_names_the_file_the_key_the_line_and_the_cause() {
 fn the_manual_shows_the_defaults_and_only_valid_configs() {
     let reference = yaml_blocks(include_str!("../../docs/configuration.md"));
     assert_eq!(parse(reference[0]).unwrap(), Config::default());
-    let recipes = yaml_blocks(include_str!("../../docs/troubleshooting.md"));
-    assert!(recipes.len() >= 4);
-    for text in reference.iter().chain(&recipes) {
+    let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/configs")).unwrap();
+    let ready: Vec<_> = files.map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap()).collect();
+    assert!(ready.len() >= 4);
+    for text in reference.into_iter().chain(ready.iter().map(String::as_str)) {
         parse(text).unwrap_or_else(|error| panic!("{text}: {error}"));
     }
 }
