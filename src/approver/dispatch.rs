@@ -7,7 +7,7 @@ use tokio::{
     task::JoinError,
 };
 
-use super::{Approvals, Backlog, Kubelets, judging::Judge, waiting::Name};
+use super::{Approvals, Backlog, Kubelets, judging::Judge, turns::Name};
 use crate::{
     inventory::Inventory,
     policy::config::ApproverMode,

@@ -15,7 +15,8 @@ use super::{
     inquiries::{Inquiries, Question, Report, Trouble},
     renewal::Target,
     trail::Trail,
-    waiting::{Name, Queue},
+    turns::Name,
+    waiting::Queue,
 };
 use crate::{
     limits::Rate,

@@ -5,7 +5,8 @@ use std::{
     sync::Arc,
 };
 
-use super::waiting::Name;
+/// Of a CSR.
+pub type Name = Arc<str>;
 
 #[derive(Default)]
 pub struct Turns {

@@ -9,14 +9,16 @@ use std::{
 use futures::StreamExt;
 use tokio_util::time::{DelayQueue, delay_queue::Key};
 
-use super::{Csr, inquiries::Dossier, turns::Turns};
+use super::{
+    Csr,
+    inquiries::Dossier,
+    turns::{Name, Turns},
+};
 use crate::{
     inventory::{Changes, Dependents},
     limits::Backoff,
     policy::Topic,
 };
-
-pub type Name = Arc<str>;
 
 /// A pending CSR.
 pub struct Waiting {

@@ -9,6 +9,7 @@ use super::{
     hosts::{Directory, Subject},
     model::{Entry, Facts, Gate, Networks, Node, NodeName},
     rules::{Finding, Verdict},
+    witnesses::trusted_writer,
 };
 
 /// A cluster under a config.
@@ -75,7 +76,7 @@ impl<'a> View<'a> {
     }
 
     fn seals(&self, write: Write<'_>) -> Seals<'a> {
-        Seals::unchanged(write.stored.and_then(|stored| gates::seal_on(&self.directory, stored)))
+        Seals::unchanged(write.stored.and_then(|stored| trusted_writer::seal_on(&self.directory, stored)))
     }
 
     /// What one of the webhooks does about a write.

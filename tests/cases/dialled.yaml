@@ -138,3 +138,22 @@
   then:
     - {write: {node: w0, addresses: "InternalIP=fd00::1 InternalIP=10.0.0.1"}, expect: warn}
     - {serving: {node: w0, sans: ["fd00::1", 10.0.0.1]}, expect: pending, reason: NotOnMachine}
+
+- name: the-primary-ip-is-not-lost-to-another-family-or-type
+  config: {networks: {primary: [10.0.0.0/24]}}
+  nodes: [*w0]
+  write: {node: w0, addresses: "InternalIP=fd7a::1"}
+  expect: deny
+  reason: NotPrimary
+  then:
+    - {write: {node: w0, addresses: ExternalIP=100.64.0.1}, expect: deny, reason: NotPrimary}
+    - {write: {node: w0, addresses: "InternalIP=fd7a::1 InternalIP=10.0.0.1"}, expect: allow}
+
+- name: with-no-machine-a-secondary-ip-does-not-replace-the-first
+  config: {extraAddresses: [{nodes: "w*", networks: [10.0.0.0/24], secondary: true}]}
+  nodes: [*w0]
+  write: {node: w0, by: cloud, addresses: InternalIP=10.0.0.50 InternalIP=10.0.0.1}
+  expect: deny
+  reason: NotPrimary
+  then:
+    - {write: {node: w0, by: cloud, addresses: InternalIP=10.0.0.1 InternalIP=10.0.0.50}, expect: allow}

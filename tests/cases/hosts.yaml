@@ -162,3 +162,54 @@
   reason: Taken
   then:
     - {write: {node: w0, create: true, addresses: InternalIP=10.0.0.1 InternalIP=172.17.0.1}, expect: allow}
+
+- name: a-guest-reports-its-neighbours-short-name
+  machines:
+    - {name: m0, node: w0.lab.example, addresses: InternalIP=10.0.0.1 InternalDNS=w1}
+    - {name: m1, node: w1.lab.example, addresses: InternalIP=10.0.0.2 Hostname=w1}
+  nodes: [{name: w0.lab.example}, {name: w1.lab.example, addresses: InternalIP=10.0.0.2 Hostname=w1}]
+  serving: {node: w0.lab.example, sans: [w1, 10.0.0.1]}
+  expect: pending
+  reason: Taken
+  then:
+    - {serving: {node: w1.lab.example, sans: [w1, 10.0.0.2]}, expect: approve}
+
+- name: a-guest-cannot-take-a-proven-hosts-own-name
+  machines:
+    - {name: m0, node: w0, providerID: "lab://0", addresses: InternalIP=10.0.0.1 InternalDNS=w0.lab.example}
+    - {name: m1, node: w1, addresses: InternalIP=10.0.0.2 InternalDNS=w0}
+  nodes: [{name: w0, providerID: "lab://0"}]
+  write: {node: w0, addresses: InternalIP=10.0.0.1 Hostname=w0}
+  expect: allow
+  then:
+    - {serving: {node: w0, sans: [w0, 10.0.0.1]}, expect: approve}
+
+- name: contradicting-two-machines-frees-nothing
+  machines: [*old, {name: older, node: w0, providerID: "lab://older", addresses: InternalIP=10.0.0.2}]
+  write: {node: w0, create: true, providerID: "lab://made-up", addresses: InternalIP=10.0.0.99}
+  expect: deny
+  reason: NotOnMachine
+
+- name: a-borrowed-provider-id-frees-nothing-in-a-new-cluster
+  machines:
+    - {name: m0, api: capi, node: w0, providerID: "lab://0", addresses: InternalIP=10.0.0.1}
+    - {name: m1, api: capi, providerID: "lab://1", addresses: InternalIP=10.0.0.2}
+  nodes: [{name: w0, providerID: "lab://1"}]
+  write: {node: w0, addresses: InternalIP=10.0.0.99}
+  expect: deny
+  reason: NotOnMachine
+
+- name: a-machine-being-deleted-keeps-its-name-from-another-domain
+  machines:
+    - {name: north, node: w0, deleting: true, addresses: InternalDNS=w0.north.example}
+    - {name: south, addresses: InternalDNS=w0.south.example}
+  client: {node: w0}
+  expect: pending
+  reason: MachineBound
+
+- name: a-machine-being-deleted-makes-way-in-its-own-domain
+  machines:
+    - {name: old, node: w0, deleting: true, addresses: InternalDNS=w0.north.example}
+    - {name: new, addresses: InternalDNS=w0.north.example}
+  client: {node: w0}
+  expect: approve

@@ -85,7 +85,7 @@
 
 - name: a-pattern-covers-only-stored-names-that-no-other-host-has
   config: {extraAddresses: [{nodes: "w*", names: ["*.cloud.example"], shared: true}], reservedNames: [api.cloud.example]}
-  machines: [*m0, {name: m1, node: w1, addresses: InternalIP=10.0.0.2}, {name: m2, node: w2, addresses: InternalIP=10.0.0.3}]
+  machines: [*m0, {name: m1, node: w1, addresses: InternalIP=10.0.0.2}]
   nodes:
     - {name: w0, addresses: InternalIP=10.0.0.1 ExternalDNS=c.cloud.example ExternalDNS=w1.cloud.example ExternalDNS=api.cloud.example}
     - {name: w1, addresses: InternalIP=10.0.0.2 ExternalDNS=b.cloud.example}
@@ -161,3 +161,17 @@
     - {serving: {node: w0, sans: [w0], expirationSeconds: 86401}, expect: pending, reason: LifetimeTooLong}
     - {client: {node: w1, expirationSeconds: 86401}, expect: pending, reason: LifetimeTooLong}
     - {client: {node: w1}, expect: approve}
+
+- name: what-the-cloud-gave-a-neighbour-is-taken
+  chart: true
+  config:
+    trustedWriters: ["system:serviceaccount:kube-system:node-controller"]
+    nodesWithoutMachine: {approveIn: [10.0.0.0/24]}
+  machines: [*m0]
+  nodes: [{name: w0}, {name: edge, addresses: InternalIP=10.0.0.9}]
+  write: {node: w0, by: cloud, addresses: InternalIP=10.0.0.1 InternalIP=10.0.0.20}
+  expect: allow
+  then:
+    - {write: {node: edge, addresses: InternalIP=10.0.0.9 InternalIP=10.0.0.20}, expect: deny, reason: Taken}
+    - {write: {node: edge, by: unchecked, addresses: InternalIP=10.0.0.9 InternalIP=10.0.0.20}, expect: allow}
+    - {serving: {node: edge, sans: [10.0.0.20]}, expect: pending, reason: Taken}

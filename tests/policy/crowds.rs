@@ -9,7 +9,10 @@ use proptest::prelude::*;
 use crate::estate::{Object, cluster_of, machine, node, sans, verdicts};
 
 const BRIDGE: &str = "172.17.0.1";
-const SHAPES: [(&str, fn(usize) -> Vec<Object>); 7] = [
+/// The objects of the host with this number.
+type Shape = fn(usize) -> Vec<Object>;
+
+const SHAPES: [(&str, Shape); 7] = [
     ("a bridge on the Nodes", |index| host(index, &[BRIDGE], &[], true)),
     ("a bridge on both", |index| host(index, &[BRIDGE], &[BRIDGE], true)),
     ("a bridge on both, matched by address", |index| host(index, &[BRIDGE], &[BRIDGE], false)),

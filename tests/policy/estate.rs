@@ -134,7 +134,7 @@ pub fn leftovers() -> impl Strategy<Value = Vec<Machine>> {
 pub fn foreigners() -> impl Strategy<Value = Vec<Object>> {
     let homes = vec((select(&[("ours", "tenant"), ("theirs", "ours"), ("theirs", "tenant")][..]), any::<bool>()), 6);
     (leftovers(), homes).prop_map(|(machines, homes)| {
-        let foreign = |(index, (machine, ((namespace, cluster), has_id))): (usize, (Machine, ((&str, &str), bool)))| {
+        let foreign = |(index, (machine, ((namespace, cluster), has_id))): (_, (Machine, ((&str, _), _)))| {
             let name = if namespace == "ours" { machine.id.name.replace("old", "t") } else { format!("m{index}") };
             let id = MachineId { name: name.into(), namespace: namespace.into(), api: MachineApi::ClusterApi };
             let provider_id = machine.provider_id.clone().filter(|_| has_id);

@@ -8,7 +8,10 @@ mod records;
 mod table;
 mod tally;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, OnceLock},
+};
 
 pub use index::Hits;
 use mention::Shelf;
@@ -30,7 +33,8 @@ pub struct Cluster {
     tally: Tally,
     owns_all_machines: bool,
     facts_by_origin: BTreeMap<String, Vec<Fact>>,
-    facts: Facts,
+    /// Gathered when first needed, so that loading many objects gathers them once.
+    facts: OnceLock<Facts>,
 }
 
 impl Cluster {
@@ -91,9 +95,9 @@ impl Cluster {
         if self.facts_by_origin.get(&origin).map_or(facts.is_empty(), |known| *known == facts) {
             return false;
         }
-        self.facts_by_origin.insert(origin, facts);
-        self.facts_by_origin.retain(|_, facts| !facts.is_empty());
-        self.facts = self.facts_by_origin.values().flatten().cloned().collect();
+        self.facts_by_origin.remove(&origin);
+        self.facts_by_origin.extend((!facts.is_empty()).then_some((origin, facts)));
+        self.facts.take();
         true
     }
 
@@ -129,6 +133,6 @@ impl Cluster {
 
     /// What they say.
     pub fn facts(&self) -> &Facts {
-        &self.facts
+        self.facts.get_or_init(|| self.facts_by_origin.values().flatten().cloned().collect())
     }
 }

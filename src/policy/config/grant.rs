@@ -2,9 +2,12 @@
 
 use std::net::IpAddr;
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
-use super::{Glob, values::or_default};
+use super::{
+    Glob,
+    values::{checked, dns_name, glob, or_default},
+};
 use crate::policy::model::{Address, DnsName, Networks, NodeName};
 
 /// An item of `extraAddresses`.
@@ -25,7 +28,7 @@ pub struct Grant {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum GrantedName {
+enum GrantedName {
     Exact(DnsName),
     Pattern(Glob),
 }
@@ -51,5 +54,14 @@ impl Grant {
     /// Whether it has this IP by itself, and not just a network around it.
     pub(in crate::policy) fn singles_out(&self, ip: IpAddr) -> bool {
         self.networks.has(ip.into())
+    }
+}
+
+impl<'de> Deserialize<'de> for GrantedName {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        checked(deserializer, |text| match text.contains(['*', '?', '[']) {
+            true => glob(text).map(Self::Pattern),
+            false => dns_name(text).map(Self::Exact),
+        })
     }
 }

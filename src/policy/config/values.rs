@@ -7,7 +7,7 @@ use jiff::SignedDuration;
 use regex::bytes::{Regex, RegexBuilder};
 use serde::{Deserialize, Deserializer, de::Error};
 
-use super::{Glob, NameRegex, NameSource, NodeClientCert, NodesWithoutMachine, grant::GrantedName};
+use super::{Glob, NameRegex, NameSource, NodeClientCert, NodesWithoutMachine};
 use crate::policy::model::{DnsName, Flaw, Networks};
 
 /// Reads a duration as Go writes it, such as `137s` or `1m30s`.
@@ -23,7 +23,7 @@ pub fn parse_duration(text: &str) -> Result<Duration, &'static str> {
 }
 
 /// Reads a string and checks it in one step, so that an error points at the string's own line.
-fn checked<'de, D: Deserializer<'de>, T, E: fmt::Display>(
+pub fn checked<'de, D: Deserializer<'de>, T, E: fmt::Display>(
     deserializer: D,
     check: impl FnOnce(&str) -> Result<T, E>,
 ) -> Result<T, D::Error> {
@@ -75,7 +75,7 @@ pub fn users<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, 
     Ok(or_default::<D, Vec<User>>(deserializer)?.into_iter().map(|user| user.0).collect())
 }
 
-fn glob(text: &str) -> Result<Glob, String> {
+pub fn glob(text: &str) -> Result<Glob, String> {
     match text.strip_suffix('.').unwrap_or(text).to_ascii_lowercase() {
         name if name.is_empty() => Err("is empty".to_owned()),
         // A shell negates a class with either sign, and `Pattern` only with `!`.
@@ -83,7 +83,7 @@ fn glob(text: &str) -> Result<Glob, String> {
     }
 }
 
-fn dns_name(text: &str) -> Result<DnsName, String> {
+pub fn dns_name(text: &str) -> Result<DnsName, String> {
     match text.contains('*') {
         true => Err("is a pattern, but a plain name is needed".to_owned()),
         // People write a suffix with its dot.
@@ -110,15 +110,6 @@ impl<'de> Deserialize<'de> for Glob {
 impl<'de> Deserialize<'de> for DnsName {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         checked(deserializer, dns_name)
-    }
-}
-
-impl<'de> Deserialize<'de> for GrantedName {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        checked(deserializer, |text| match text.contains(['*', '?', '[']) {
-            true => glob(text).map(Self::Pattern),
-            false => dns_name(text).map(Self::Exact),
-        })
     }
 }
 

@@ -10,7 +10,7 @@ use crate::policy::{
         self, AddressRule, Place, Verdict, Violation, excluded_network, no_address, no_machine, not_on_machine,
         not_primary, reserved, taken,
     },
-    witnesses::Voucher,
+    witnesses::{Voucher, trusted_writer},
 };
 
 /// The rule about order follows these, and needs the whole list.
@@ -26,7 +26,7 @@ pub struct Admission {
 }
 
 pub fn audit(directory: &Directory<'_>, node: &Node) -> Verdict {
-    let testimony = super::recorded(directory, node);
+    let testimony = trusted_writer::on_record(directory, node);
     let subject = Subject::of(directory, Gate::Webhook, node).given(&testimony);
     if directory.config.exempts_node(&node.name) {
         return Verdict::on(&subject);

@@ -11,7 +11,7 @@ use crate::{
         hosts::{Directory, Naming, Subject},
         model::{Address, Entry, Gate, Node, NodeName, domain},
         rules::{Finding, Verdict, Widening, new_domain, taken},
-        witnesses::approve_in,
+        witnesses::{approve_in, trusted_writer},
     },
     text,
 };
@@ -20,7 +20,7 @@ pub fn fix(directory: &Directory<'_>, finding: Finding<'_>) -> Option<String> {
     let (widening, name) = (finding.widening()?, &finding.verdict.node);
     let unregistered = Node::named(name.clone());
     let node = directory.records.node(name.as_str()).unwrap_or(&unregistered);
-    let testimony = super::recorded(directory, node);
+    let testimony = trusted_writer::on_record(directory, node);
     let subject = || Subject::of(directory, Gate::Serving, node).given(&testimony);
     Some(match widening {
         Widening::Domain(domain) => format!("domains: [{domain}]"),

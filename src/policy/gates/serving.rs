@@ -10,7 +10,7 @@ use crate::policy::{
         self, AddressRule, Place, Verdict, Violation, name_not_allowed, no_machine, not_in_dns, not_on_machine,
         reserved, taken,
     },
-    witnesses::{Voucher, dns::Answers},
+    witnesses::{Voucher, dns::Answers, trusted_writer},
 };
 
 const RULES: &[AddressRule] = &[reserved::test, taken::test, not_on_machine::test];
@@ -18,7 +18,7 @@ const RULES: &[AddressRule] = &[reserved::test, taken::test, not_on_machine::tes
 pub fn serving(directory: &Directory<'_>, name: &NodeName, sans: &[Entry], dns: Option<&Answers>) -> Answer<Verdict> {
     let unregistered = Node::named(name.clone());
     let node = directory.records.node(name.as_str()).unwrap_or(&unregistered);
-    let testimony = super::recorded(directory, node);
+    let testimony = trusted_writer::on_record(directory, node);
     let subject = Subject::of(directory, Gate::Serving, node).given(&testimony);
 
     let mut verdict = Verdict::on(&subject);

@@ -26,8 +26,17 @@ impl<'n> Naming<'n> {
     pub fn find<'a>(self, directory: &Directory<'a>) -> Option<Found<'a>> {
         let own = self.name.as_str();
         let mut holders = directory.hosts([Mention::NodeRef(own)]).few;
-        holders.retain(|host| host.node() == Some(self.name) && !host.machine.is_deleting);
-        Found::at(Step::Name, holders).or_else(|| own.parse::<DnsName>().ok().and_then(|_| self.by_name(directory)))
+        holders.retain(|host| host.node() == Some(self.name));
+        let found = own.parse::<DnsName>().ok().and_then(|_| self.by_name(directory));
+        // One that is being deleted makes way, but not for a host of the same short name in another domain.
+        let is_successor = |new: Host<'_>, old: Host<'_>| {
+            let mut long_names =
+                old.names().filter(|name| domain(name).is_some() && label(name) == label(own)).peekable();
+            long_names.peek().is_none() || long_names.chain([own]).any(|name| self.names(new).any(|it| it == name))
+        };
+        let new = found.as_ref().and_then(Found::single);
+        holders.retain(|old| !old.machine.is_deleting || new.is_some_and(|new| !is_successor(new, *old)));
+        Found::at(Step::Name, holders).or(found)
     }
 
     fn by_name<'a>(self, directory: &Directory<'a>) -> Option<Found<'a>> {

@@ -2,7 +2,7 @@
 
 use std::{cell::OnceCell, net::IpAddr};
 
-use super::{Directory, Found, Host, find, home, primary::primary};
+use super::{Directory, Found, Host, find, home, matching::with_provider_of, primary::primary};
 use crate::policy::{
     config::{Config, Grant},
     model::{Address, AddressSet, Entry, Facts, Gate, Networks, Node, Testimony},
@@ -102,5 +102,6 @@ impl<'a> Subject<'a> {
 /// nothing but its name in common with a Machine there is not held to it at the webhook. It still gets no certificate.
 fn is_likely_a_namesake(directory: &Directory<'_>, found: &Found<'_>, node: &Node) -> bool {
     let is_strange = |host: &Host<'_>| host.is_cluster_api() && !host.lists_an_ip_of(node);
-    found.is_contradicted && node.is_ready && found.hosts.iter().all(is_strange) && !home::is_proven(&directory.records)
+    let is_unknown = || !home::is_proven(&directory.records) && with_provider_of(directory, node).few.is_empty();
+    found.is_contradicted && node.is_ready && found.hosts.iter().all(is_strange) && is_unknown()
 }

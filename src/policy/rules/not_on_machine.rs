@@ -10,6 +10,9 @@ use crate::policy::{
 pub fn test(subject: &Subject<'_>, claim: &Claim<'_>) -> Option<Cause> {
     let is_node_ip = || claim.address.ip().is_some_and(|ip| subject.provided_ips.contains(&ip));
     let is_unvouched = match claim.voucher {
+        Voucher::Nobody if subject.found.is_contradicted => {
+            !subject.found.hosts.iter().any(|it| it.lists(claim.address))
+        }
         Voucher::Nobody => subject.host.is_some(),
         Voucher::UnlistedFamily => !claim.place.follows_listed_ip && !is_node_ip(),
         _ => return None,

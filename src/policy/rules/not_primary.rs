@@ -13,7 +13,7 @@ pub fn test(subject: &Subject<'_>, rules: &[AddressRule], entries: &[Entry]) -> 
     let order = Order { subject, rules, entries };
     let check = |entry: &Entry| {
         let by_network = || order.vip_first(entry.internal_ip()?).or_else(|| order.off_primary(entry.internal_ip()?));
-        let cause = by_network().or_else(|| order.secondary_first(entry.ip()?)).or_else(|| order.displaced(entry))?;
+        let cause = by_network().or_else(|| order.secondary_first(entry.ip()?)).or_else(|| order.as_leader(entry))?;
         Some(Violation::of(entry, cause))
     };
     dialled(entries).filter_map(check).collect()
@@ -41,18 +41,35 @@ impl Order<'_, '_> {
     fn secondary_first(&self, first: IpAddr) -> Option<Cause> {
         self.is_secondary(first).then_some(())?;
         let better = self.due(first).or_else(|| self.best_of(self.listed().chain(self.known().map(|it| it.1)), first));
-        // With no Machine, a grant of the whole subnet also covers the node's own IP.
-        (better.is_some() || self.subject.host.is_some()).then_some(Cause::SecondaryFirst { better })
+        // With no Machine, a grant of the whole subnet also covers the node's own IP: the one that it came with.
+        let stored =
+            dialled(self.subject.stored).filter_map(Entry::typed_ip).find(|ip| ip.is_ipv4() == first.is_ipv4());
+        let is_its_own =
+            stored.is_none_or(|stored| stored == first) || self.subject.testimony.addresses.contains(&first.into());
+        (better.is_some() || self.subject.host.is_some() || !is_its_own).then_some(Cause::SecondaryFirst { better })
     }
 
-    fn displaced(&self, first: &Entry) -> Option<Cause> {
+    /// What only the first IP of all can do wrong, whatever its family or type.
+    fn as_leader(&self, entry: &Entry) -> Option<Cause> {
+        let leader = self.listed().next().or_else(|| self.entries.iter().find_map(Entry::typed_ip))?;
+        (entry.ip() == Some(leader)).then(|| self.primary_lost().or_else(|| self.displaced_by(leader)))?
+    }
+
+    fn primary_lost(&self) -> Option<Cause> {
+        let Subject { primary, stored, host, .. } = self.subject;
+        let is_lost = !self.entries.iter().filter_map(Entry::typed_ip).any(|ip| primary.contains(ip));
+        let is_due = |ip: &IpAddr| (host.is_none() || self.subject.lists(&(*ip).into())) && self.could_lead(*ip);
+        let better =
+            stored.iter().filter_map(Entry::internal_ip).filter(|ip| is_lost && primary.contains(*ip)).find(is_due)?;
+        Some(Cause::NotPrimary { better, primary: primary.clone() })
+    }
+
+    fn displaced_by(&self, leader: IpAddr) -> Option<Cause> {
         let subject = Some(self.subject).filter(|subject| subject.config.networks.keep_first)?;
-        let kept = subject.stored.iter().find_map(Entry::internal_ip)?;
-        let leader = self.listed().next().or_else(|| self.entries.iter().find_map(Entry::typed_ip));
-        let is_displaced = first.ip() == leader && leader != Some(kept);
-        let is_there = || subject.lists(&kept.into()) || self.entries.iter().any(|entry| entry.ip() == Some(kept));
-        let deserves_it = || self.could_lead(kept) && self.off_primary(kept).is_none();
-        (is_displaced && is_there() && deserves_it()).then_some(Cause::Displaced { better: kept })
+        let kept = subject.stored.iter().find_map(Entry::internal_ip).filter(|kept| *kept != leader)?;
+        let is_there = subject.lists(&kept.into()) || self.entries.iter().any(|entry| entry.ip() == Some(kept));
+        (is_there && self.could_lead(kept) && self.off_primary(kept).is_none())
+            .then_some(Cause::Displaced { better: kept })
     }
 
     /// The node's IP on the primary network, in the family of `first`.

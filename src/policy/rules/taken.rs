@@ -6,8 +6,8 @@ use super::{Cause, Claim, Finding, Widening, Words, malformed::at_the_source};
 use crate::policy::{
     cluster::{Mention, Phase},
     hosts::{self, Host, Subject},
-    model::{Address, Gate, MachineId, Node, NodeName},
-    witnesses::Voucher,
+    model::{Address, DnsName, Gate, MachineId, Node, NodeName, label},
+    witnesses::{Voucher, trusted_writer},
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -37,10 +37,19 @@ pub fn test(subject: &Subject<'_>, claim: &Claim<'_>) -> Option<Cause> {
 fn running_node(subject: &Subject<'_>, address: &Address) -> Option<Holder> {
     match address {
         Address::Ip(ip) => dialled_at(subject, *ip),
-        Address::Name(name) => (subject.directory.records.node(name.as_str()))
-            .filter(|node| node.is_ready && node.name != subject.node.name)
-            .map(|node| Holder::NodeName(node.name.clone())),
+        Address::Name(name) => known_as(subject, name).map(|node| Holder::NodeName(node.name.clone())),
     }
+}
+
+/// The Ready Node that is called so, or that stores this as its own name with or without a domain.
+fn known_as<'a>(subject: &Subject<'a>, name: &DnsName) -> Option<&'a Node> {
+    let (records, me, short) = (&subject.directory.records, &subject.node.name, label(name.as_str()));
+    let storing = || {
+        let holders =
+            (short != label(me.as_str())).then(|| records.nodes(Mention::Name(name.as_str(), Phase::Settled)))?;
+        holders.few.into_iter().find(|node| label(node.name.as_str()) == short)
+    };
+    records.node(name.as_str()).filter(|node| node.is_ready && node.name != *me).or_else(storing)
 }
 
 fn dialled_at(subject: &Subject<'_>, ip: IpAddr) -> Option<Holder> {
@@ -50,6 +59,15 @@ fn dialled_at(subject: &Subject<'_>, ip: IpAddr) -> Option<Holder> {
 
 fn machine(subject: &Subject<'_>, claim: &Claim<'_>) -> Option<Holder> {
     let (directory, me, address) = (subject.directory, &subject.node.name, claim.address);
+    // A nodeRef and a providerID prove the host, and its Machine has the name, give or take a domain.
+    let is_proven = |own: Host<'_>| {
+        own.node() == Some(me)
+            && own.shares_provider_with(subject.node)
+            && own.aliases().any(|it| label(it) == me.as_str())
+    };
+    if address.is_name_of(me) && subject.host.is_some_and(is_proven) {
+        return None;
+    }
     let is_rival = |host: &Host<'_>| {
         // Its name is also on the Machine that it had before it was rebuilt.
         let is_former_self = address.is_name_of(me) && host.node() == Some(me);
@@ -75,7 +93,7 @@ fn node(subject: &Subject<'_>, claim: &Claim<'_>) -> Option<Holder> {
         .or_else(|| egress_node.cloned().map(Holder::Egress))
 }
 
-/// A Node counts if it has no Machine to say otherwise, or if the same setting lets it have the address.
+/// A Node counts if it has no Machine to say otherwise, or if a trusted writer or the same setting gives it the address.
 fn storing_node(subject: &Subject<'_>, claim: &Claim<'_>) -> Option<Holder> {
     let (directory, address, is_serving) = (subject.directory, claim.address, subject.gate == Gate::Serving);
     let others = |phase| directory.records.nodes(Mention::of(address, phase)).filter(|it| it.name != subject.node.name);
@@ -90,16 +108,18 @@ fn storing_node(subject: &Subject<'_>, claim: &Claim<'_>) -> Option<Holder> {
     }
     let has_machine = |node: &Node| hosts::find(directory, node).informative().is_some();
     let is_granted = |node: &Node| is_by_setting && subject.config.grants(&node.name, address);
+    // When the cloud moves an IP, it may write the new holder first.
+    let may_move = !is_serving && claim.voucher == Voucher::TrustedWriter;
+    let is_vouched = |node: &Node| !may_move && trusted_writer::on_record(directory, node).addresses.contains(address);
     // A host that is down for a while still has its name.
-    let resting =
-        || (is_patterned && is_serving).then(|| others(Phase::Unsettled).few.into_iter().find(|it| has_machine(it)));
-    let holder = ready.few.into_iter().find(|node| !has_machine(node) || is_granted(node)).or_else(|| resting()?);
-    holder.map(|node| Holder::Node(node.name.clone()))
+    let resting = || (is_patterned && is_serving).then(|| others(Phase::Unsettled).few.pop());
+    let holder = ready.few.into_iter().find(|node| !has_machine(node) || is_granted(node) || is_vouched(node));
+    holder.or_else(|| resting()?).map(|node| Holder::Node(node.name.clone()))
 }
 
 /// Hosts get renamed and IPs reused, and with no Machine to go by, a dead host must not keep a new one out.
 fn only_live(subject: &Subject<'_>) -> bool {
-    subject.gate == Gate::Webhook && subject.host.is_none()
+    subject.gate == Gate::Webhook && subject.host.is_none() && !subject.found.is_contradicted
 }
 
 /// For an address that many have. A container bridge's IP is on every host, and none is dialled there.

@@ -3,7 +3,7 @@
 use super::Voucher;
 use crate::policy::{
     config::Config,
-    hosts::Subject,
+    hosts::{Directory, Subject},
     model::{Address, Node, Seal, Testimony},
 };
 
@@ -18,4 +18,15 @@ pub fn recorded<'a>(config: &Config, node: &'a Node, seal: Option<&Seal>) -> Tes
         true => Testimony::to(&node.addresses),
         false => Testimony { is_broken: true, ..Testimony::default() },
     }
+}
+
+/// The label on the stored Node of that name. A digest holds the uid, so another Node's would not fit.
+pub fn seal_on<'a>(directory: &Directory<'a>, node: &Node) -> Option<&'a Seal> {
+    let is_wanted = !directory.config.trusted_writers.is_empty();
+    is_wanted.then(|| directory.records.stored_node(node.name.as_str()))??.seal.as_ref()
+}
+
+/// Like [`recorded`], with the label as the cluster has it.
+pub fn on_record<'n>(directory: &Directory<'_>, node: &'n Node) -> Testimony<'n> {
+    recorded(directory.config, node, seal_on(directory, node))
 }
