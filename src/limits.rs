@@ -49,6 +49,11 @@ impl Default for Backoff {
     }
 }
 
+/// How long to wait after this many 403s. The first may only mean that the server or the rights are a moment late.
+pub(crate) fn after_refusals(count: usize) -> Duration {
+    Duration::from_secs([3, 20, 60].get(count.saturating_sub(1)).copied().unwrap_or(300))
+}
+
 /// A token bucket.
 #[derive(Clone, Copy)]
 pub struct Rate {

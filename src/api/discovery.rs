@@ -17,6 +17,10 @@ impl Source {
 
     /// After a 404: succeeds only if that means that there are no such objects, and not that they cannot be read.
     pub(crate) async fn confirm_absent(&self, version: &str) -> Result<(), ApiError> {
+        // Every API server has these, so something in front of it has answered.
+        if self.kind.group.is_empty() || self.is_vital && self.kind.group.ends_with(".k8s.io") {
+            return Err(ApiError::Refused { code: 404, message: format!("the server does not serve {}", self.kind) });
+        }
         let versions = self.group_versions().await?;
         let message = match self.first_served(versions.clone()).await? {
             None if versions.is_empty() || versions.iter().any(|served| served == version) => return Ok(()),
@@ -31,11 +35,12 @@ impl Source {
 
     /// The preferred one first. None if the server lacks the group.
     async fn group_versions(&self) -> Result<Vec<String>, ApiError> {
-        if self.kind.group.is_empty() {
-            return Ok(Vec::new());
-        }
         let request = built(Request::new("/apis").get(self.kind.group, &GetParams::default()))?;
-        let group = found(within(self.connection.client().request::<APIGroup>(request)).await)?.unwrap_or_default();
+        let client = self.connection.client();
+        let Some(group) = found(within(client.request::<APIGroup>(request)).await)? else {
+            // A proxy with no server behind it answers 404 to everything.
+            return within(client.list_core_api_versions()).await.map(|_| Vec::new());
+        };
         let mut versions: Vec<_> =
             group.preferred_version.into_iter().chain(group.versions).map(|served| served.version).collect();
         versions.dedup();

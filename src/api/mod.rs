@@ -18,6 +18,7 @@ use std::time::Duration;
 
 pub use connection::{Connection, ConnectionError};
 pub use credentials::{Credentials, client_config};
+pub(crate) use dial::is_dialable;
 pub use follow::{Signal, Standing, Update};
 pub(crate) use follow::{SourceState, States};
 pub(crate) use object::{Decode, Decoded, whole};

@@ -75,6 +75,11 @@ impl Meta {
 pub trait Object: Clone + DeserializeOwned + Send + 'static {
     /// Its `metadata`.
     fn meta(&self) -> &Meta;
+
+    /// About how many bytes its follower keeps of it, given the length of its JSON.
+    fn weight(&self, length: usize) -> usize {
+        length
+    }
 }
 
 /// An object of which only the metadata matters.
@@ -94,7 +99,7 @@ pub(crate) struct Decoded<T> {
     pub key: Key,
     /// Its resourceVersion.
     pub version: String,
-    /// About how many bytes keeping it takes.
+    /// About how many bytes keeping it takes, besides its key.
     pub weight: usize,
     pub value: T,
 }
@@ -102,16 +107,11 @@ pub(crate) struct Decoded<T> {
 /// Reads one object's JSON.
 pub(crate) type Decode<'a, T> = &'a (dyn Fn(&str) -> serde_json::Result<Decoded<T>> + Sync);
 
-/// Of a larger object only a small part is kept.
-const MOST_KEPT: usize = 8 << 10;
-const SMALL_PART: usize = 2 << 10;
-
 /// The [`Decode`] of any [`Object`].
 pub(crate) fn whole<T: Object>(json: &str) -> serde_json::Result<Decoded<T>> {
     let value: T = serde_json::from_str(json)?;
     let (key, version) = (value.meta().key(), value.meta().resource_version.clone());
-    let kept = if json.len() > MOST_KEPT { SMALL_PART } else { json.len() };
-    Ok(Decoded { weight: kept + 4 * key.name.len(), key, version, value })
+    Ok(Decoded { weight: value.weight(json.len()), key, version, value })
 }
 
 /// Even of an object that cannot be read otherwise.

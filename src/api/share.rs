@@ -8,13 +8,15 @@ use std::{
     time::Duration,
 };
 
+use governor::DefaultDirectRateLimiter;
 use tokio::sync::Notify;
 
 use super::ApiError;
-use crate::limits::Pace;
+use crate::limits::{Pace, Rate};
 
 /// For the objects that are kept, and those that are arriving.
 const MEMORY: usize = 32 << 20;
+const COMPLAINTS: Rate = Rate { burst: 5, refill: Duration::from_secs(60) };
 /// Insufficient Storage.
 pub(super) const EXCEEDED: u16 = 507;
 
@@ -37,16 +39,28 @@ pub struct Share {
     is_doubtful: AtomicBool,
     held: AtomicUsize,
     unauthorized: Notify,
+    complaints: DefaultDirectRateLimiter,
 }
 
 impl Share {
     pub fn new(dials: Arc<Dials>) -> Arc<Self> {
-        Arc::new(Self { dials, is_doubtful: false.into(), held: 0.into(), unauthorized: Notify::new() })
+        Arc::new(Self {
+            dials,
+            is_doubtful: false.into(),
+            held: 0.into(),
+            unauthorized: Notify::new(),
+            complaints: COMPLAINTS.limiter(),
+        })
     }
 
     /// Waits for a 401.
     pub async fn unauthorized(&self) {
         self.unauthorized.notified().await;
+    }
+
+    /// Whether one more of its unreadable objects gets a log line.
+    pub(super) fn may_complain(&self) -> bool {
+        self.complaints.check().is_ok()
     }
 
     pub(super) async fn turn_to_dial(&self) {

@@ -14,13 +14,16 @@ use tracing::warn;
 use super::{
     ApiError, Connection, PATIENCE, found,
     items::Items,
-    object::{Decode, Decoded, Object, meta_of, whole},
+    object::{Bare, Decode, Decoded, Object, meta_of, whole},
+    share::EXCEEDED,
     within,
 };
 use crate::text;
 
 /// The API server holds a page whole.
 const PAGE: u32 = 100;
+/// Of one list, in items. Each page counts as a full one besides, so that empty pages end too.
+const LONGEST: u32 = 2_000_000;
 
 /// A resource of the API.
 #[derive(Clone, Debug)]
@@ -150,15 +153,23 @@ impl Source {
         decode: Decode<'_, T>,
         mut each: impl FnMut(Decoded<T>) -> Result<(), ApiError>,
     ) -> Result<String, ApiError> {
-        let mut token = None;
+        let (mut token, mut left) = (None, if self.connection.share().is_some() { LONGEST / 10 } else { LONGEST });
+        let mut spend = |items: u32| {
+            left = left
+                .checked_sub(items)
+                .ok_or_else(|| ApiError::Refused { code: EXCEEDED, message: "the list does not end".into() })?;
+            Ok::<_, ApiError>(())
+        };
         loop {
             let request = {
                 let (label_selector, field_selector) = (self.labels.clone(), self.fields());
                 let params = ListParams { label_selector, field_selector, continue_token: token, ..Default::default() };
                 built(Request::new(self.path(version)).list(&params.limit(PAGE)))?
             };
+            spend(PAGE)?;
             let mut items = Box::pin(Items::of_list(&self.connection, request)).await?;
             while let Some(json) = timeout(PATIENCE, items.next()).await.map_err(|_| ApiError::Timeout)?? {
+                spend(1)?;
                 self.understood(&json, decode).map_or(Ok(()), &mut each)?;
             }
             let page: Page = serde_json::from_slice(items.envelope()).map_err(kube::Error::SerdeError)?;
@@ -169,6 +180,12 @@ impl Source {
         }
     }
 
+    /// The server's newest resourceVersion, from a list that finds one object at most.
+    pub(super) async fn revision(&self, version: &str) -> Result<String, ApiError> {
+        let one = Self { name: self.name.clone().or_else(|| Some("nodevet".into())), ..self.clone() };
+        one.list_as(version, &whole::<Bare>, |_| Ok(())).await
+    }
+
     pub(super) fn fields(&self) -> Option<String> {
         self.name.as_ref().map(|name| format!("metadata.name={name}"))
     }
@@ -177,7 +194,9 @@ impl Source {
     pub(super) fn understood<T>(&self, json: &str, decode: Decode<'_, T>) -> Option<Decoded<T>> {
         let complain = |error: serde_json::Error| {
             let (key, cause) = (meta_of(json).key(), text::excerpt(&error.to_string()));
-            warn!("ignoring {} {key}, which cannot be read: {cause}", self.kind);
+            if self.connection.share().is_none_or(|share| share.may_complain()) {
+                warn!("ignoring {} {key}, which cannot be read: {cause}", self.kind);
+            }
         };
         decode(json).map_err(complain).ok()
     }

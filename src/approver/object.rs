@@ -54,6 +54,18 @@ impl Object for CsrObject {
     fn meta(&self) -> &Meta {
         &self.metadata
     }
+
+    fn weight(&self, length: usize) -> usize {
+        let Some(csr) = self.unread() else {
+            let approval = self.condition(&["Approved"]).filter(|_| self.gate() == Some(Gate::Client));
+            return approval.and_then(|approval| approval["message"].as_str()).map_or(0, str::len);
+        };
+        let conditions = self.status.iter().flat_map(|status| &status.conditions).flatten();
+        let texts = [&csr.meta.uid, &csr.meta.resource_version].into_iter().chain(&csr.groups);
+        let lengths = texts.map(String::len).chain(conditions.map(|condition| 16 * condition.to_string().len()));
+        let whole = if self.spec.request.0.len() > HEAVY_BYTES { 1 << 10 } else { length.min(HEAVY_BYTES) };
+        whole + csr.username.len() + lengths.map(|length| 32 + length).sum::<usize>()
+    }
 }
 
 impl CsrObject {

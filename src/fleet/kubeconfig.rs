@@ -15,7 +15,6 @@ use super::{
 use crate::{
     api::{self, ApiError, Connection, ConnectionError, Key, Share},
     inventory::Sources,
-    policy::is_usable,
     text,
 };
 
@@ -74,7 +73,7 @@ async fn vet(yaml: &str) -> Result<Config, Trouble> {
 
 fn is_special(url: &http::Uri) -> bool {
     let ip = url.host().unwrap_or_default().trim_matches(['[', ']']).parse::<IpAddr>();
-    ip.is_ok_and(|ip| !ip.is_loopback() && !is_usable(ip.to_canonical()))
+    ip.is_ok_and(|ip| !api::is_dialable(ip))
 }
 
 /// Looks at every entry, and not only at those of the current context.

@@ -138,7 +138,7 @@ impl Row {
             }
             _ => json.len(),
         };
-        Ok(Decoded { weight: 512 + key.name.len() + weight, key, version, value: record })
+        Ok(Decoded { weight: 384 + weight, key, version, value: record })
     }
 }
 

@@ -19,13 +19,12 @@ use super::{
 use crate::{
     api::{ApiError, Connection, within},
     leader::{self, becomes},
+    limits::after_refusals,
 };
 
 /// How often it looks for a change.
 const TICK: Duration = Duration::from_secs(1);
 const RETRY: Duration = Duration::from_secs(5);
-/// How long to leave it after being refused the right.
-const RESPITE: Duration = Duration::from_secs(300);
 const FORGOTTEN_AFTER: SignedDuration = SignedDuration::from_mins(10);
 const FAREWELL: Duration = Duration::from_secs(2);
 
@@ -56,17 +55,18 @@ impl Publisher {
 
     /// Writes only while `wanted`, and takes the report back once `stop` is cancelled.
     pub async fn run(mut self, mut wanted: watch::Receiver<bool>, stop: CancellationToken) {
-        let mut was_refused = false;
+        let mut refusals = 0;
         let publishing = async {
             loop {
                 becomes(&mut wanted, true).await;
                 let pause = match self.publish().await {
                     Ok(()) => TICK,
                     Err(error) if matches!(error.code(), Some(403 | 404)) && self.told.is_none() => {
-                        if !std::mem::replace(&mut was_refused, true) {
+                        refusals += 1;
+                        if refusals == 1 {
                             info!("doing without the Lease {}, which `nodevet status` reads: {error}", self.lease);
                         }
-                        RESPITE
+                        after_refusals(refusals)
                     }
                     Err(error) => {
                         debug!("cannot write the Lease {}: {error}", self.lease);

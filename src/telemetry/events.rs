@@ -3,7 +3,6 @@
 use std::{
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash},
     sync::Arc,
-    time::Duration,
 };
 
 use jiff::Timestamp;
@@ -18,27 +17,27 @@ use tracing::{debug, info};
 use super::{Metrics, Notice, Subject};
 use crate::{
     api::{ApiError, Connection, within},
-    limits::Backoff,
+    limits::{Backoff, after_refusals},
 };
 
 /// Where Events about cluster-wide objects live.
 const NAMESPACE: &str = "default";
 const ATTEMPTS: usize = 6;
-/// How long to leave it after being refused the right.
-const RESPITE: Duration = Duration::from_secs(300);
 
 pub(super) async fn write(mut queue: mpsc::Receiver<Notice>, connection: Connection, metrics: Arc<Metrics>) {
-    let mut refused_at: Option<Instant> = None;
+    let (mut refusals, mut resume) = (0, Instant::now());
     while let Some(notice) = queue.recv().await {
-        if refused_at.is_some_and(|at| at.elapsed() < RESPITE) {
+        if Instant::now() < resume {
             continue;
         }
         let event = Box::new(event(&notice));
         match Box::pin(create(&connection, &event)).await {
-            Ok(()) => {}
+            Ok(()) => refusals = 0,
             Err(error) if error.code() != Some(403) => _ = metrics.events_dropped.inc(),
             Err(error) => {
-                if refused_at.replace(Instant::now()).is_none() {
+                refusals += 1;
+                resume = Instant::now() + after_refusals(refusals);
+                if refusals == 1 {
                     info!("doing without Events: {error}");
                 }
             }

@@ -29,7 +29,9 @@ async fn an_outage_loses_no_csr_and_approves_no_wrong_one() -> Result<()> {
         the_watches_expire,
         unreadable_machines_are_not_no_machine,
         machines_that_are_unreadable_at_start_are_not_no_machine,
+        a_404_from_a_front_proxy_is_no_absence,
         the_api_server_restarts,
+        etcd_is_restored_behind_a_proxy_that_breaks_no_watch,
     )
 }
 
@@ -94,6 +96,34 @@ async fn the_api_server_is_unreachable(proxied: &mut Proxied) -> Result<()> {
 
 async fn the_api_server_answers_429(proxied: &mut Proxied) -> Result<()> {
     lasting_fault(proxied, 2, || proxied.proxy.refuse("", 429)).await
+}
+
+async fn a_404_from_a_front_proxy_is_no_absence(proxied: &mut Proxied) -> Result<()> {
+    proxied.reset().await?;
+    proxied.scene.nodevet.process.kill();
+    proxied.proxy.refuse("", 404);
+    proxied.scene.nodevet.process.respawn()?;
+    proxied.scene.nodevet.process.logged("does not serve nodes").await?;
+    proxied.proxy.heal();
+    add_host(&proxied.scene.cluster, "fronted", "10.0.5.1").await?;
+    proxied.admin().approved(&proxied.ask("fronted", "10.0.5.1").await?).await
+}
+
+async fn etcd_is_restored_behind_a_proxy_that_breaks_no_watch(proxied: &mut Proxied) -> Result<()> {
+    proxied.reset().await?;
+    let backup = proxied.scene.cluster.back_up_etcd().await?;
+    let kubelet = proxied.scene.host("forgotten", "10.0.6.1").await?;
+    for _ in 0..200 {
+        kubelet.heartbeat("forgotten").await?.ok()?;
+    }
+    proxied.scene.host("later", "10.0.6.2").await?;
+    proxied.admin().approved(&proxied.ask("later", "10.0.6.2").await?).await?;
+    proxied.proxy.refuse("", 429);
+    proxied.scene.nodevet.metric_becomes(SYNCED, MACHINE_API, 0.0).await?;
+    proxied.scene.cluster.restore_etcd(&backup).await?;
+    proxied.proxy.heal();
+    add_host(&proxied.scene.cluster, "reborn", "10.0.6.3").await?;
+    proxied.admin().approved(&proxied.ask("reborn", "10.0.6.3").await?).await
 }
 
 async fn the_watches_expire(proxied: &mut Proxied) -> Result<()> {

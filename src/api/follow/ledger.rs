@@ -68,13 +68,14 @@ impl<'a, T> Ledger<'a, T> {
 
     /// Fails if the cluster's share is used up.
     pub fn put(&mut self, object: Decoded<T>) -> Result<(), ApiError> {
-        if object.key.name.len() > LONGEST_NAME {
+        let name = object.key.namespace.len() + object.key.name.len();
+        if name > LONGEST_NAME {
             if !std::mem::replace(&mut self.has_seen_long_name, true) {
                 warn!("ignoring {} with names over {LONGEST_NAME} bytes, such as {}", self.source, object.key);
             }
             return Ok(());
         }
-        let weight = object.weight.try_into().unwrap_or(u32::MAX);
+        let weight = (128 + 4 * name + object.weight).try_into().unwrap_or(u32::MAX);
         let before = self.known.insert(object.key, Known { round: self.round, weight });
         if before.is_none() {
             self.count();

@@ -7,6 +7,8 @@ mod signal;
 mod unwatchable;
 mod watching;
 
+use std::time::Duration;
+
 use self::ledger::Ledger;
 pub use self::{
     ledger::{SourceState, States},
@@ -19,6 +21,8 @@ use super::{
     within,
 };
 use crate::limits::Backoff;
+
+const OVERFULL: Duration = Duration::from_secs(5);
 
 /// What a follower is told.
 pub enum Update<T> {
@@ -59,6 +63,8 @@ struct Follower<'a, T> {
     decode: Decode<'a, T>,
     ledger: Ledger<'a, T>,
     backoff: Backoff,
+    /// Between lists that exceed the cluster's share, each of which costs all clusters time.
+    overfull: Option<Box<Backoff>>,
     was_listed: bool,
     /// How often it has been forbidden.
     refusals: usize,
@@ -69,7 +75,7 @@ struct Follower<'a, T> {
 impl<'a, T> Follower<'a, T> {
     fn new(source: Source, decode: Decode<'a, T>, sink: &'a mut (dyn FnMut(Update<T>) + Send)) -> Self {
         let (ledger, backoff) = (Ledger::new(source.clone(), sink), Backoff::default());
-        Self { source, decode, ledger, backoff, was_listed: false, refusals: 0, definition: None }
+        Self { source, decode, ledger, backoff, overfull: None, was_listed: false, refusals: 0, definition: None }
     }
 
     /// Keeps it out of the connection's [`States`].
@@ -84,11 +90,13 @@ impl<'a, T> Follower<'a, T> {
             tokio::select! {
                 result = self.attempt() => if let Err(error) = result {
                     self.ledger.fail(&error);
+                    let mut backoff = &mut self.backoff;
                     if error.code() == Some(EXCEEDED) {
                         self.ledger.forget_all();
+                        backoff = self.overfull.get_or_insert_with(|| Backoff::new(OVERFULL, 32 * OVERFULL).into());
                     }
                     tokio::select! {
-                        () = self.backoff.wait() => {}
+                        () = backoff.wait() => {}
                         () = connection.replaced() => {}
                     }
                 },
@@ -128,6 +136,7 @@ impl<'a, T> Follower<'a, T> {
         self.ledger.begin_round();
         let position = self.source.list_as(version, self.decode, |object| self.ledger.put(object)).await?;
         self.ledger.end_round();
+        self.overfull = None;
         if !std::mem::replace(&mut self.was_listed, true) {
             self.ledger.succeed(version);
         }

@@ -6,14 +6,15 @@ use tokio::time::{Instant, sleep, timeout_at};
 use tracing::{debug, info, warn};
 
 use super::{Follower, Standing, watching::CATCH_UP};
-use crate::api::{ApiError, Kind, Source};
+use crate::{
+    api::{ApiError, Kind, Source},
+    limits::after_refusals,
+};
 
 /// How often to look for what cannot be watched.
 const POLL: Duration = Duration::from_secs(30);
 /// How often to ask again for what is unlikely to change.
 const SELDOM: Duration = Duration::from_secs(300);
-/// The first waits after a refusal, which may only mean that the rights are a moment late.
-const SOON: [Duration; 3] = [Duration::from_secs(3), Duration::from_secs(20), Duration::from_secs(60)];
 /// How long an API that had objects must stay away before they count as gone.
 const DOUBT: Duration = Duration::from_secs(5);
 
@@ -29,7 +30,7 @@ impl<T> Follower<'_, T> {
         }
         let Source { connection, kind, .. } = &self.source;
         // In a fleet, a watch for each API that a cluster lacks would double the watches.
-        if ["", "networking.k8s.io", "apiextensions.k8s.io"].contains(&kind.group) || connection.share().is_some() {
+        if kind.group.ends_with(".k8s.io") || connection.share().is_some() {
             sleep(SELDOM.mul_f32(0.5 + fastrand::f32())).await;
             return Ok(());
         }
@@ -84,7 +85,7 @@ impl<T> Follower<'_, T> {
         self.refusals = if was_read { 1 } else { self.refusals + 1 };
         match self.source.is_vital {
             true => self.backoff.wait().await,
-            false => sleep(*SOON.get(self.refusals - 1).unwrap_or(&SELDOM)).await,
+            false => sleep(after_refusals(self.refusals)).await,
         }
         Ok(())
     }

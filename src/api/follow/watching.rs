@@ -1,6 +1,6 @@
 //! Watches from where a list ended, for as long as that position can be trusted.
 
-use std::{pin::pin, time::Duration};
+use std::{ops::Range, pin::pin, time::Duration};
 
 use futures::FutureExt;
 use kube::{
@@ -21,6 +21,9 @@ const SILENCE: Duration = Duration::from_secs(90);
 /// The server ends every watch before this. A fleet has too many quiet ones to open each anew sooner.
 const LONGEST: Duration = Duration::from_secs(305);
 
+/// In seconds. Watches that began together should not keep ending together.
+const LIFE: Range<u32> = 240..295;
+
 #[derive(Deserialize)]
 struct Event<'a> {
     r#type: &'a str,
@@ -31,20 +34,29 @@ struct Event<'a> {
 impl<T> Follower<'_, T> {
     /// Returns when only a new list can help.
     pub(super) async fn keep_watching(&mut self, version: &str, mut position: String) -> ApiError {
+        let mut is_sure = true;
         loop {
-            let began = Instant::now();
-            let ended = self.watch(version, &mut position).await;
+            let (began, from) = (Instant::now(), position.clone());
+            let ended = async {
+                if !is_sure {
+                    // Its revision is the newest, which is behind the position only after a restore.
+                    advance(&mut from.clone(), Box::pin(self.source.revision(version)).await?)?;
+                }
+                self.watch(version, &mut position).await
+            };
+            let ended = ended.await;
             if began.elapsed() > 2 * CATCH_UP {
                 self.backoff.reset();
             }
+            // On a restored etcd, a watch from a later revision is accepted, and waits in silence.
+            is_sure = ended.is_ok() && position != from && began.elapsed().as_secs() >= LIFE.start.into();
             match ended {
                 Ok(()) => sleep_until(began + CATCH_UP).await,
-                // Only a server that is still there is trusted with the position. One that has been away may be back
-                // on a restored etcd, where a watch from a later revision waits in silence.
                 Err(error) if matches!(error.code(), Some(401 | 403 | 429)) => {
                     self.ledger.fail(&error);
                     self.backoff.wait().await;
                 }
+                // A server that has been away may be back on a restored etcd that has overtaken the position.
                 Err(error) => return error,
             }
         }
@@ -67,8 +79,7 @@ impl<T> Follower<'_, T> {
 
     fn open(&self, version: &str, position: &str) -> impl Future<Output = Result<Items, ApiError>> + use<T> {
         let (label_selector, field_selector) = (self.source.labels.clone(), self.source.fields());
-        // Watches that began together should not keep ending together.
-        let timeout = Some(fastrand::u32(240..295));
+        let timeout = Some(fastrand::u32(LIFE));
         let params = WatchParams { label_selector, field_selector, timeout, ..WatchParams::default() };
         let request = built(Request::new(self.source.path(version)).watch(&params, position));
         let connection = self.source.connection.clone();

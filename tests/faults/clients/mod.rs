@@ -7,6 +7,8 @@ mod scrapers;
 use anyhow::{Context, Result, ensure};
 use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit, setrlimit};
 use serde_json::Value;
+use tokio::{runtime, task::block_in_place};
+use tokio_util::sync::CancellationToken;
 
 use self::{bodies::*, connections::*, scrapers::*};
 use crate::harness::{
@@ -20,7 +22,7 @@ use crate::harness::{
 
 const HEAD: &str = "POST /validate HTTP/1.1\r\nHost: nodevet\r\nContent-Type: application/json\r\n";
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 async fn bad_clients_do_not_keep_good_ones_out() -> Result<()> {
     // nodevet inherits this.
     let files = getrlimit(Resource::Nofile);
@@ -72,16 +74,26 @@ async fn still_serves(scene: &Scene) -> Result<()> {
 }
 
 /// Runs `attack`, and sends good reviews for as long as it lasts.
+///
+/// The good client has its own thread. Behind a hundred busy ones it would be late enough to count as silent itself.
 async fn serves_during<T>(scene: &Scene, attack: impl Future<Output = Result<T>>) -> Result<T> {
-    let keep_asking = async {
-        loop {
-            still_serves(scene).await.context("a good review failed")?;
-            tokio::time::sleep(std::time::Duration::from_millis(50)).await;
-        }
+    let is_over = CancellationToken::new();
+    let keep_asking = || {
+        runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+            while !is_over.is_cancelled() {
+                still_serves(scene).await.context("a good review failed")?;
+                tokio::time::sleep(std::time::Duration::from_millis(50)).await;
+            }
+            anyhow::Ok(())
+        })
     };
-    let outcome = tokio::select! {
-        outcome = attack => outcome,
-        failure = keep_asking => failure,
-    };
+    let outcome = block_in_place(|| {
+        std::thread::scope(|threads| {
+            let (good, end) = (threads.spawn(keep_asking), is_over.clone().drop_guard());
+            let outcome = runtime::Handle::current().block_on(attack);
+            drop(end);
+            good.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(outcome)
+        })
+    });
     still_serves(scene).await.and(outcome)
 }
