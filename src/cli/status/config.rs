@@ -7,7 +7,8 @@ use crate::{
 };
 
 const NAME: &str = "config";
-const UPGRADE: &str = "correct the chart's values, and run helm upgrade";
+const UPGRADE: &str =
+    "correct the chart's values, and run helm upgrade (Helm 4 needs --force-conflicts after an edit by hand)";
 
 /// Also returns the config, if it can be used.
 pub async fn checks(running: &Running<'_>, expected: Option<&Settings>) -> (Vec<Check>, Option<Settings>) {

@@ -104,12 +104,13 @@ async fn counts_waiting_csrs_by_reason(Release { cluster, .. }: &mut Release<'_>
 
 async fn sees_a_config_that_is_not_in_force(release: &mut Release<'_>) -> Result<()> {
     let (cluster, path) = (release.cluster, "/api/v1/namespaces/nodevet/configmaps/nodevet");
-    let good = cluster.admin().get(path).await?["data"].take();
     for (yaml, text) in [("mode: warn", "an older one is in force"), ("mode: typo", "typo")] {
         cluster.admin().patch(path, &json!({"data": {"config.yaml": yaml}})).await?.ok()?;
         finds(cluster, "config", text).await?;
     }
-    cluster.admin().patch(path, &json!({"data": good})).await?.ok().map(drop)
+    // The edit has taken the key away from Helm.
+    cluster.admin().delete(path).await?;
+    release.upgrade(&json!({})).await
 }
 
 async fn sees_a_selector_that_matches_nothing_and_lost_rights(release: &mut Release<'_>) -> Result<()> {
