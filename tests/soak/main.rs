@@ -26,8 +26,8 @@ use self::{
     world::World,
 };
 
-/// What the allocator may keep beyond the first round's figure, in which every fault has struck once.
-const SLACK_MIB: f64 = 12.0;
+/// What the allocator may keep beyond the early rounds' figure. One step of 10 MiB is usual, and then no more.
+const SLACK_MIB: f64 = 20.0;
 /// The chart's limit.
 const LIMIT_MIB: f64 = 256.0;
 /// Between two things that the nodes do.

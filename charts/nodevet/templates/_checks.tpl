@@ -25,6 +25,8 @@
 {{- if include "nodevet.isFleet" . -}}
 {{- if .Values.machines.namespace -}}
 {{- fail "with fleet.enabled, use fleet.namespaces in place of machines.namespace" -}}
+{{- else if .Values.managementCluster.kubeconfigSecret.name -}}
+{{- fail "managementCluster does not go with fleet.enabled: install a fleet in the management cluster itself" -}}
 {{- else if .Values.statusController.enabled -}}
 {{- fail "statusController.enabled does not go with fleet.enabled: a fleet does not approve for this cluster" -}}
 {{- end -}}

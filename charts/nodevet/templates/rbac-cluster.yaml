@@ -18,7 +18,7 @@ rules:
     resources: [customresourcedefinitions]
     resourceNames: [clusters.cluster.x-k8s.io, machines.cluster.x-k8s.io]
     verbs: [list, watch]
-  {{- if not (or .Values.fleet.namespaces .Values.managementCluster.kubeconfigSecret.name) }}
+  {{- if not .Values.fleet.namespaces }}
   {{- include "nodevet.rules.fleet" . | nindent 2 }}
   {{- end }}
   {{- else }}

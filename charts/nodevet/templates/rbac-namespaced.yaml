@@ -65,7 +65,7 @@
 {{- $roles := list (list "lease" (include "nodevet.leaseNamespace" .)) }}
 {{- if not (include "nodevet.isFleet" .) }}
 {{- $roles = concat $roles (list (list "default" "default") (list "cluster-info" "kube-public") (list "kubeadm-config" "kube-system")) }}
-{{- else if not .Values.managementCluster.kubeconfigSecret.name }}
+{{- else }}
 {{- range .Values.fleet.namespaces }}
 {{- $roles = append $roles (list "fleet" .) }}
 {{- end }}

@@ -59,6 +59,7 @@ async fn a_wrong_value_is_named(cluster: &Cluster) -> Result<()> {
         (json!({"config": {"trustedWriters": ["cloud"]}, "webhook": {"enabled": false}}), "needs webhook.enabled"),
         (json!({"metrics": {"prometheusRule": {"enabled": true, "alerts": {"Down": false}}}}), "only NodevetDown"),
         (json!({"fleet": {"enabled": true}, "machines": {"namespace": "a"}}), "fleet.namespaces"),
+        (json!({"fleet": {"enabled": true}, "managementCluster": {"kubeconfigSecret": {"name": "a"}}}), "itself"),
     ] {
         let refusal = render(cluster, &values).await.err().with_context(|| format!("{values} was accepted"))?;
         assert!(refusal.root_cause().to_string().contains(named), "{refusal:#}");
