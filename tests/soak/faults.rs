@@ -45,7 +45,7 @@ async fn inflict(fault: Fault, replica: &mut Replica, lasts: Duration) -> Result
         Fault::Cut => replica.proxy.cut(),
         Fault::Silence => return fall_silent(replica, lasts * 3).await,
         Fault::Refusal(code) => replica.proxy.refuse("", code),
-        Fault::ExpiredWatches => return Ok(replica.proxy.expire_watches()),
+        Fault::ExpiredWatches => replica.proxy.expire_watches(),
         Fault::ConfigRewrite => return rewrite_config_slowly(replica).await,
         Fault::FutureCertificate => return offer_a_future_certificate(replica).await,
         Fault::IdleScrapers => return scrape_without_reading(replica, lasts).await,
