@@ -85,7 +85,7 @@ impl Connection {
         self.shared.host.as_deref()
     }
 
-    /// Runs a task that is meant to last until [`Connection::close`]. If it does not, [`Connection::broken`] says so.
+    /// Runs a task that is meant to last until the connection is closed. If it does not, [`Connection::broken`] says so.
     pub fn spawn(&self, name: impl Into<String>, task: impl Future<Output = ()> + Send + 'static) -> JoinHandle<()> {
         self.shared.tasks.spawn(name.into(), Box::pin(task))
     }
