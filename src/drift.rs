@@ -1,7 +1,8 @@
 //! The drift audit: reports stored Nodes that break the policy, as they and their Machines change.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeSet, HashMap, HashSet},
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
     sync::Arc,
     time::Duration,
 };
@@ -25,14 +26,15 @@ pub struct Drift {
     dependents: Dependents<NodeName>,
     /// Nodes that are wrong, or have been.
     records: HashMap<NodeName, Record>,
-    untold: HashMap<NodeName, Notice>,
+    /// Only names: every Node of a large cluster can be wrong at once.
+    untold: HashSet<NodeName>,
 }
 
 #[derive(Default)]
 struct Record {
     reasons: BTreeSet<Reason>,
-    /// The Node's uid and its findings, as last told.
-    problem: Option<(String, String)>,
+    /// A hash of the Node's uid and its findings, as last told.
+    problem: Option<u64>,
     /// When that was told.
     told: Option<Instant>,
     /// How often it was put right. A relapse is worth a new Event.
@@ -70,7 +72,7 @@ impl Drift {
                     }
                 }
             }
-            Vec::from_iter(self.untold.keys().cloned()).iter().for_each(|name| self.tell(name, *is_leader.borrow()));
+            Vec::from_iter(self.untold.iter().cloned()).iter().for_each(|name| self.tell(name, *is_leader.borrow()));
         }
     }
 
@@ -111,30 +113,35 @@ impl Drift {
         reasons.iter().for_each(|reason| _ = self.metrics.node_violations.get_or_create(&series(reason)).set(1));
         record.reasons = reasons;
 
-        let Some((reason, (uid, verdict))) = wrong.and_then(|wrong| Some((wrong.1.reason()?, wrong))) else {
+        let Some((uid, verdict)) = wrong else {
             record.recoveries += u64::from(record.problem.take().is_some());
             record.told = None;
             self.untold.remove(name);
             return;
         };
         // Not the whole message: a Machine that gets its nodeRef makes the problem no newer.
-        let problem = Some((uid.clone(), verdict.findings().take(16).map(|finding| finding.problem()).collect()));
+        let problems = Vec::from_iter(verdict.findings().take(16).map(|finding| finding.problem()));
+        let problem = Some(BuildHasherDefault::<DefaultHasher>::default().hash_one((uid, problems)));
         if record.problem != problem || record.told.is_some_and(|told| told.elapsed() >= self.notices.period()) {
             (record.problem, record.told) = (problem, None);
-            let (subject, message) = (Subject::Node { uid }, format!("stored: {verdict}"));
-            self.untold.insert(
-                name.clone(),
-                Notice { node: name.clone(), subject, is_quiet: false, reason, message, occasion: record.recoveries },
-            );
+            self.untold.insert(name.clone());
         }
     }
 
     fn tell(&mut self, name: &NodeName, is_leader: bool) {
-        let Some(notice) = self.untold.get(name).filter(|_| is_leader) else { return };
-        let occasion = notice.occasion.rotate_right(16) ^ self.notices.occasion();
-        if self.notices.post(Channel::Drift, Notice { occasion, ..notice.clone() }) {
+        let Some(record) = self.records.get_mut(name).filter(|_| is_leader && self.untold.contains(name)) else {
+            return;
+        };
+        let occasion = record.recoveries.rotate_right(16) ^ self.notices.occasion();
+        let notice = self.inventory.read(|view| {
+            let node = view.node(name.as_str())?;
+            let (verdict, subject) = (view.audit(node), Subject::Node { uid: node.uid.to_string() });
+            let (reason, message) = (verdict.reason()?, format!("stored: {verdict}"));
+            Some(Notice { node: name.clone(), subject, is_quiet: false, reason, message, occasion })
+        });
+        if notice.is_some_and(|notice| self.notices.post(Channel::Drift, notice)) {
             self.untold.remove(name);
-            self.records.entry(name.clone()).or_default().told = Some(Instant::now());
+            record.told = Some(Instant::now());
         }
     }
 }

@@ -23,7 +23,7 @@ use crate::{
 };
 
 const REVIEWS: usize = 250;
-const ROUNDS: usize = 8;
+const ROUNDS: usize = 20;
 
 pub struct Figures {
     pub cpu: Duration,
@@ -71,19 +71,25 @@ pub async fn measure(cluster: &Cluster, shape: Shape, hosts: usize) -> Result<Fi
     let wrong = metrics.sum("nodevet_node_violations", &[]);
     ensure!(wrong == if shape.is_wrong() { hosts as f64 } else { 0.0 }, "{shape}: the drift audit found {wrong}");
 
-    let (mut connection, mut samples) = (Connection::over(connect(&nodevet).await?).await?, Samples::default());
+    let (mut connection, mut medians) = (Connection::over(connect(&nodevet).await?).await?, Vec::new());
     let review = |host: Host| {
         let node = shape.node(host, &format!(" Hostname={}", shape.node(host, "")["metadata"]["name"].as_str()?));
         Some(review::of_status_update(&shape.node(host, ""), &node).to_string())
     };
     let reviews = (0..hosts).step_by(hosts / REVIEWS).map(Host).map(review).collect::<Option<Vec<_>>>();
-    for review in reviews.context("no name")?.into_iter().cycle().take(ROUNDS * REVIEWS) {
-        let began = Instant::now();
-        let answer = connection.validate(review).await?;
-        samples.0.push(began.elapsed());
-        ensure!(answer.text.contains(r#""allowed":true"#), "{}", answer.text);
+    let reviews = reviews.context("no name")?;
+    for _ in 0..ROUNDS {
+        let mut round = Samples::default();
+        for review in reviews.clone() {
+            let began = Instant::now();
+            let answer = connection.validate(review).await?;
+            round.0.push(began.elapsed());
+            ensure!(answer.text.contains(r#""allowed":true"#), "{}", answer.text);
+        }
+        medians.push(round.median());
     }
-    Ok(Figures { cpu, peak, review: samples.median() })
+    // A round in which the two processes wait for a core says nothing of the shape.
+    Ok(Figures { cpu, peak, review: medians.into_iter().min().context("no round")? })
 }
 
 /// The processor time once the drift audit has been through every Node, which nothing else shows.
