@@ -60,6 +60,11 @@ impl Csr {
         Some(format!("sha256:{}", HEXLOWER.encode(self.key.as_ref()?)))
     }
 
+    /// The lifetime that it asks for, in words.
+    pub(crate) fn lifetime_text(&self) -> String {
+        self.lifetime.map_or_else(|| "the signer's default".into(), crate::text::duration)
+    }
+
     /// Why no kubelet would have made it.
     pub fn bad_request(&self) -> Option<&BadRequest> {
         self.sans.as_ref().err()

@@ -30,7 +30,7 @@ impl Trail {
         Self {
             requester: text::excerpt(&csr.username),
             names: text::clip(&names, LONGEST_LIST),
-            lifetime: csr.lifetime.map_or_else(|| "the signer's default".into(), text::duration),
+            lifetime: csr.lifetime_text(),
             key: csr.key_fingerprint().unwrap_or_default(),
         }
     }

@@ -113,7 +113,11 @@ impl<'a> Case<'a> {
         let lease = self.lease_age_seconds.map_or("it has no Lease".into(), |age| format!("its Lease is {age}s old"));
         let machines: String = self.machines.iter().map(|machine| format!(" (Machine {machine})")).collect();
         let (node, request) = (&self.node, text::list(request));
-        format!("Approved with nodevet recover on the word of {person}, for node {node}{machines}: {request}; {lease}")
+        let (opening, lifetime) =
+            ("Approved with nodevet recover", self.chosen.map(Csr::lifetime_text).unwrap_or_default());
+        format!(
+            "{opening} on the word of {person}, for node {node}{machines}: {request}; lifetime: {lifetime}; {lease}"
+        )
     }
 }
 

@@ -52,7 +52,7 @@ async fn assert_refused(cluster: &Cluster, node: &str, reason: &str) -> Result<(
 
 async fn asks_and_approves_only_the_newest(cluster: &Cluster) -> Result<()> {
     add_host(cluster, "rebuilt", "10.0.0.1").await?;
-    renew_lease(cluster, "rebuilt", 3600).await?;
+    renew_lease(cluster, "rebuilt", 5 * 3600 + 1800).await?;
     let (old, new) = (ask_client(cluster, "rebuilt").await?, ask_client(cluster, "rebuilt").await?);
     for answer in ["", "\n", "no\n", "yes please\n"] {
         assert_eq!(answering(cluster, "recover rebuilt", answer).await?.code, Some(1), "{answer}");
@@ -63,7 +63,7 @@ async fn asks_and_approves_only_the_newest(cluster: &Cluster) -> Result<()> {
     println!("{}{}", output.stderr, output.stdout);
     let shown = output.ok()?;
     assert!(
-        ["rebuilt-machine", "10.0.0.1", "60m ago", "2 different keys"].iter().all(|it| shown.contains(it)),
+        ["rebuilt-machine", "10.0.0.1", "5h ago", "2 different keys"].iter().all(|it| shown.contains(it)),
         "{shown}"
     );
     cluster.admin().signed(&new).await?;
@@ -73,6 +73,7 @@ async fn asks_and_approves_only_the_newest(cluster: &Cluster) -> Result<()> {
     assert!(
         message.contains("word of admin")
             && message.contains("node-bootstrapper")
+            && message.contains("lifetime")
             && message.contains("rebuilt-machine"),
         "{message}"
     );
