@@ -4,7 +4,7 @@
 
 use std::{
     cell::RefCell,
-    io::{self, Read},
+    io::{self, BufRead, BufReader, Read},
 };
 
 /// The longest string, key or run of blanks. The API server stores no object of this size.
@@ -51,7 +51,7 @@ pub struct Meter {
 #[derive(Default)]
 pub struct FileMeter {
     pub is_yaml: bool,
-    /// How many lines have been read to their end.
+    /// How many lines come before the one that is being read.
     pub lines: u64,
     /// Whether a Node, a Machine or a CSR has been seen, even if the file breaks after it.
     pub has_subjects: bool,
@@ -98,16 +98,31 @@ fn within(count: u64, limit: u64, excess: Excess) -> Result<(), Excess> {
     if count > limit { Err(excess) } else { Ok(()) }
 }
 
-/// Counts what a parser reads. serde_json takes a byte at a time, so for it the line is exact.
-pub struct Metered<R>(pub R);
+/// Counts what a parser reads. It hands out no more than a line at a time, so that for JSON the line is exact.
+pub struct Metered<R> {
+    text: R,
+    has_ended_line: bool,
+}
 
-impl<R: Read> Read for Metered<R> {
+impl<R: BufRead> Metered<R> {
+    /// serde_json takes a byte at a time, which only a `BufReader` makes cheap.
+    pub fn buffered(text: R) -> BufReader<Self> {
+        BufReader::new(Self { text, has_ended_line: false })
+    }
+}
+
+impl<R: BufRead> Read for Metered<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let length = self.0.read(buffer)?;
+        let mut rest = self.text.fill_buf()?.take(buffer.len() as u64);
+        let line = rest.skip_until(b'\n')?;
+        let length = self.text.read(&mut buffer[..line])?;
+        let is_new_line = std::mem::replace(&mut self.has_ended_line, buffer[..length].ends_with(b"\n"));
         with(|Meter { file, .. }| {
+            // This piece does not count yet: it may hold the token's end.
+            let token = file.read - file.read_at_last_value;
             file.read += length as u64;
-            file.lines += buffer.iter().take(length).filter(|byte| **byte == b'\n').count() as u64;
-            within(file.read - file.read_at_last_value, LONGEST_TOKEN, Excess::Token).map_err(io::Error::other)
+            file.lines += u64::from(is_new_line);
+            within(token, LONGEST_TOKEN, Excess::Token).map_err(io::Error::other)
         })?;
         Ok(length)
     }

@@ -22,7 +22,7 @@ const MOST_ALIASES: usize = 1000;
 pub fn parse(text: impl Read, mut each: impl FnMut(Document)) -> Result<(), Problem> {
     let (mut text, mut head) = (WithoutLogs::new(BufReader::new(text)), Vec::new());
     text.by_ref().take(HEAD).read_to_end(&mut head).map_err(InputError::from)?;
-    let (text, is_yaml) = (Metered(BufReader::new(head.as_slice().chain(text))), !is_json(&head));
+    let (text, is_yaml) = (Metered::buffered(BufReader::new(head.as_slice().chain(text))), !is_json(&head));
     meter::with(|meter| meter.file.is_yaml = is_yaml);
     let each = |parsed: Parsed, line: u64| {
         each(Document::of(parsed, line).map_err(|excess| Problem::Syntax(format!("{excess} at line {line}")))?);
