@@ -11,12 +11,15 @@ use tokio::{sync::watch, time::Instant};
 
 use crate::{
     inventory::{Dependents, Health, Inventory},
+    limits::Spent,
     policy::{NodeName, Reason, Verdict},
     telemetry::{Channel, Metrics, Notice, Notices, Subject},
 };
 
 /// How long an Event that was over the budget waits for another try.
 const RETRY: Duration = Duration::from_secs(30);
+/// How long no Event is even worded, once the budget for all Nodes is spent.
+const PAUSE: Duration = Duration::from_millis(500);
 
 /// Keeps `nodevet_node_violations` on every replica, and writes Events on the leader.
 pub struct Drift {
@@ -28,6 +31,7 @@ pub struct Drift {
     records: HashMap<NodeName, Record>,
     /// Only names: every Node of a large cluster can be wrong at once.
     untold: HashSet<NodeName>,
+    paused_until: Instant,
 }
 
 #[derive(Default)]
@@ -45,7 +49,7 @@ impl Drift {
     /// An audit that has seen nothing yet.
     pub fn new(inventory: Arc<Inventory>, notices: Arc<Notices>, metrics: Arc<Metrics>) -> Self {
         let (dependents, records, untold) = Default::default();
-        Self { inventory, notices, metrics, dependents, records, untold }
+        Self { inventory, notices, metrics, dependents, records, untold, paused_until: Instant::now() }
     }
 
     /// Follows the inventory for ever.
@@ -129,9 +133,8 @@ impl Drift {
     }
 
     fn tell(&mut self, name: &NodeName, is_leader: bool) {
-        let Some(record) = self.records.get_mut(name).filter(|_| is_leader && self.untold.contains(name)) else {
-            return;
-        };
+        let is_due = is_leader && self.untold.contains(name) && self.paused_until <= Instant::now();
+        let Some(record) = self.records.get_mut(name).filter(|_| is_due) else { return };
         let occasion = record.recoveries.rotate_right(16) ^ self.notices.occasion();
         let notice = self.inventory.read(|view| {
             let node = view.node(name.as_str())?;
@@ -139,9 +142,13 @@ impl Drift {
             let (reason, message) = (verdict.reason()?, format!("stored: {verdict}"));
             Some(Notice { node: name.clone(), subject, is_quiet: false, reason, message, occasion })
         });
-        if notice.is_some_and(|notice| self.notices.post(Channel::Drift, notice)) {
-            self.untold.remove(name);
-            record.told = Some(Instant::now());
+        match notice.map(|notice| self.notices.try_post(Channel::Drift, notice)) {
+            Some(Ok(())) => {
+                self.untold.remove(name);
+                record.told = Some(Instant::now());
+            }
+            Some(Err(Spent::ForAll)) => self.paused_until = Instant::now() + PAUSE,
+            Some(Err(Spent::ForThisNode)) | None => {}
         }
     }
 }

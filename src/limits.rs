@@ -121,8 +121,21 @@ impl Budget {
 
     /// Takes one from both buckets, if they have one.
     pub fn spend(&self, node: &str) -> bool {
-        self.nodes.lock().get_or_insert_ref(node, || self.each.limiter()).check().is_ok() && self.all.check().is_ok()
+        self.try_spend(node).is_ok()
     }
+
+    /// Like [`Budget::spend`], and tells which bucket is empty.
+    pub(crate) fn try_spend(&self, node: &str) -> Result<(), Spent> {
+        self.nodes.lock().get_or_insert_ref(node, || self.each.limiter()).check().map_err(|_| Spent::ForThisNode)?;
+        self.all.check().map_err(|_| Spent::ForAll)
+    }
+}
+
+/// Whose share of a [`Budget`] is used up.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Spent {
+    ForThisNode,
+    ForAll,
 }
 
 /// Lets callers who want the same thing at the same time share one call.
@@ -158,6 +171,7 @@ mod tests {
         let budget = Budget::new(Rate { burst: 2, refill }, Rate { burst: 3, refill });
         assert_eq!((0..100).filter(|_| budget.spend("noisy")).count(), 2);
         assert!(budget.spend("quiet"));
-        assert!(!budget.spend("late"));
+        assert_eq!(budget.try_spend("late"), Err(Spent::ForAll));
+        assert_eq!(budget.try_spend("noisy"), Err(Spent::ForThisNode));
     }
 }

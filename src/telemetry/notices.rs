@@ -10,7 +10,7 @@ use tracing::warn;
 use super::{EVENT_TTL, Metrics, Retelling, events};
 use crate::{
     api::Connection,
-    limits::{Budget, Rate, recent},
+    limits::{Budget, Rate, Spent, recent},
     policy::{NodeName, Reason},
     text,
 };
@@ -113,17 +113,21 @@ impl Notices {
     }
 
     /// Returns false if it was over the budget, and is worth posting again later.
-    pub fn post(&self, channel: Channel, mut notice: Notice) -> bool {
+    pub fn post(&self, channel: Channel, notice: Notice) -> bool {
+        self.try_post(channel, notice).is_ok()
+    }
+
+    /// Like [`Notices::post`], and tells whether another node's would fare better.
+    pub(crate) fn try_post(&self, channel: Channel, mut notice: Notice) -> Result<(), Spent> {
         notice.message = text::clip(&notice.message, LONGEST_MESSAGE);
         {
             let (fingerprint, mut told) = (notice.fingerprint(), self.told.lock());
             if told.get(&fingerprint).is_some() {
-                return true;
+                return Ok(());
             }
-            if self.outbox.capacity() == 0 || !self.budgets[channel as usize].spend(notice.node.as_str()) {
-                self.metrics.events_dropped.inc();
-                return false;
-            }
+            let room = if self.outbox.capacity() == 0 { Err(Spent::ForAll) } else { Ok(()) };
+            let spent = room.and_then(|()| self.budgets[channel as usize].try_spend(notice.node.as_str()));
+            spent.inspect_err(|_| _ = self.metrics.events_dropped.inc())?;
             told.put(fingerprint, ());
         }
         let about = match &notice.subject {
@@ -134,6 +138,6 @@ impl Notices {
         if !notice.is_quiet && self.outbox.try_send(notice).is_err() {
             self.metrics.events_dropped.inc();
         }
-        true
+        Ok(())
     }
 }

@@ -1,17 +1,20 @@
 //! Whatever the number of bad requests, nodevet adds little to the load on the API server and the log.
 
-use std::time::Instant;
+use std::{collections::HashSet, time::Instant};
 
 use anyhow::{Result, ensure};
 
 use crate::harness::{
-    Csr, Node,
+    Cluster, Csr, Manifest, Node, Nodevet,
     bulk::in_parallel,
     checks::checks,
     cluster::NODEVET,
     csr::CSRS,
+    events::EVENTS,
+    node::NODES,
     review,
     scene::{Scene, ask_serving},
+    until,
 };
 
 /// A rate limit: so many at once, and so many more each second.
@@ -41,6 +44,24 @@ async fn a_flood_has_a_bounded_cost() -> Result<()> {
         a_bootstrapper_asks_for_many_identities,
         heartbeats_cost_nothing,
     )
+}
+
+#[tokio::test]
+async fn drifted_nodes_past_the_budget_get_their_events_later() -> Result<()> {
+    const DRIFTED: usize = 220;
+    let cluster = Cluster::builder().start().await?;
+    in_parallel(0..DRIFTED, async |index| {
+        let node = Node::new(&format!("drifted-{index}"), "Hostname=localhost");
+        cluster.admin().post(NODES, &node.manifest()).await?.ok().map(drop)
+    })
+    .await?;
+    let _nodevet = Nodevet::builder(&cluster).args(["--event-ttl=2m"]).start().await?;
+    until("an Event on each Node", async || {
+        let events = cluster.admin().list(&format!("{EVENTS}?fieldSelector=reason%3DReserved")).await?;
+        let nodes: HashSet<_> = events.iter().map(|event| event["involvedObject"]["name"].as_str()).collect();
+        Ok(nodes.len() == DRIFTED)
+    })
+    .await
 }
 
 /// Runs `flood` on a new process, whose budgets are full, and compares what it caused with `bounds`.
