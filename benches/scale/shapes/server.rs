@@ -23,7 +23,7 @@ use crate::{
 };
 
 const REVIEWS: usize = 250;
-const ROUNDS: usize = 20;
+const ROUNDS: usize = 10;
 
 pub struct Figures {
     pub cpu: Duration,
