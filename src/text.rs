@@ -12,7 +12,7 @@ pub fn printable(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());
     for character in text.chars() {
         match character {
-            '"' | '\'' | '\\' => safe.push(character),
+            ' '..='~' => safe.push(character),
             _ => safe.extend(character.escape_debug()),
         }
     }
@@ -61,6 +61,7 @@ mod tests {
     fn escapes_what_a_terminal_would_obey() {
         assert_eq!(printable("a\x1b[2J\n\u{202e}\u{9b}"), r"a\u{1b}[2J\n\u{202e}\u{9b}");
         assert_eq!(printable(r#"it's "é""#), r#"it's "é""#);
+        assert_eq!(printable("\x1f ~\x7f"), r"\u{1f} ~\u{7f}");
     }
 
     #[test]

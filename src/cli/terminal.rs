@@ -41,16 +41,24 @@ pub trait Report: Serialize {
     /// A reader that has seen enough, such as `head`, is no failure.
     fn print(&self, format: Format) -> io::Result<()> {
         progress::done();
-        let mut out = BufWriter::new(anstream::stdout().lock());
         let written = match format {
-            Format::Text => self.write_text(&mut out),
-            Format::Json => serde_json::to_writer_pretty(&mut out, self).map_err(Into::into).and(writeln!(out)),
+            Format::Text => buffered(anstream::stdout().lock(), |out| self.write_text(out)),
+            // It has no colour to strip.
+            Format::Json => buffered(io::stdout().lock(), |out| {
+                serde_json::to_writer_pretty(&mut *out, self)?;
+                writeln!(out)
+            }),
         };
-        match written.and_then(|()| out.flush()) {
+        match written {
             Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
             other => other,
         }
     }
+}
+
+fn buffered<W: Write>(out: W, write: impl FnOnce(&mut BufWriter<W>) -> io::Result<()>) -> io::Result<()> {
+    let mut out = BufWriter::with_capacity(64 << 10, out);
+    write(&mut out).and_then(|()| out.flush())
 }
 
 /// Columns as wide as their widest cell, then one that takes the rest of the line.
