@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     k8s::{
-        client::{ApiError, Connection, Kind, Source},
+        client::{ApiError, ApiSource, Connection},
         denial::{self, RefusedWrite, WriteAction},
         inventory::objects::NodeObject,
     },
@@ -76,7 +76,7 @@ impl Denials {
                 newest.insert(event.node.clone(), event);
             }
         };
-        let events = Source::new(connection, Kind::v1("", "events"));
+        let events = ApiSource::v1(connection, "", "events");
         let events = events.selecting(Some("default"), Some(denial::KEY));
         events.list("v1", keep_newest).await?;
 
@@ -192,7 +192,7 @@ impl WriteEvent {
         let Some(heartbeat) = &self.write.heartbeat else {
             return false;
         };
-        let nodes = Source::new(connection, Kind::v1("", "nodes"));
+        let nodes = ApiSource::v1(connection, "", "nodes");
         let node = nodes.get::<NodeObject>("v1", self.node.as_str()).await;
         node.ok()
             .flatten()

@@ -14,7 +14,7 @@ use tracing::{debug, info, warn};
 
 use crate::{
     controller::leader::becomes,
-    k8s::client::{ApiError, Connection, Kind, Source, get_named, within},
+    k8s::client::{ApiError, ApiSource, Connection, get_named, within},
     limits::Backoff,
 };
 
@@ -40,8 +40,9 @@ pub async fn report_status(
 }
 
 async fn keep(connection: &Connection, version: &str) {
-    let mut signal =
-        Source::named(connection, Kind::v1(GROUP, "clusteroperators"), None, NAME).signal();
+    let mut signal = ApiSource::v1(connection, GROUP, "clusteroperators")
+        .named(None, NAME)
+        .signal();
     let mut backoff = Backoff::default();
     let mut has_warned = false;
     let mut wait = SLOW_POLL;

@@ -38,7 +38,7 @@ use super::{
 };
 use crate::{
     k8s::{
-        client::{ApiError, Connection, Kind, Source},
+        client::{ApiError, ApiSource, Connection},
         fleet::Member,
         inventory::table::Row,
     },
@@ -274,7 +274,7 @@ async fn list_nodes(
     selector: Option<&str>,
     each: impl FnMut(UntypedObject),
 ) -> Result<(), CommandError> {
-    let nodes = Source::new(connection, Kind::v1("", "nodes")).selecting(None, selector);
+    let nodes = ApiSource::v1(connection, "", "nodes").selecting(None, selector);
     let failed = |error: ApiError| match error.code() {
         Some(403) => CommandError::MissingRight {
             verb: "list",

@@ -16,7 +16,7 @@ use crate::{
     commands::{error::CommandError, progress},
     config_file::ParsedConfig,
     k8s::{
-        client::{ApiError, Connection, Key, Kind, Source, get_named},
+        client::{ApiError, ApiSource, Connection, Key, get_named},
         fleet::{self, Member, Selection},
     },
     policy::{MachineApi, NodeName},
@@ -56,8 +56,10 @@ impl Management {
     ) -> Result<Self, CommandError> {
         let given = flags.given_config()?;
         let connection = flags.connect_management().await?;
-        let clusters = Kind::discovered(MachineApi::ClusterApi.group(), "clusters");
-        let version = Source::new(&connection, clusters).version().await;
+        let version =
+            ApiSource::discovered(&connection, MachineApi::ClusterApi.group(), "clusters")
+                .version()
+                .await;
         version
             .map_err(CommandError::call("look for Cluster API"))?
             .ok_or(CommandError::NoClusterApi)?;

@@ -10,7 +10,7 @@ use crate::{
         snapshot::{Content, NodeNotes, Snapshot},
     },
     k8s::{
-        client::{Connection, Kind, Source},
+        client::{ApiSource, Connection},
         csr::{ForeignApproval, csr_source},
         inventory::{self, Sources},
     },
@@ -103,6 +103,6 @@ pub async fn read_notes(
             snapshot.notes.insert(name, NodeNotes::read(&node.fields));
         }
     };
-    inventory::read(&Source::new(connection, Kind::v1("", "nodes")), add).await?;
+    inventory::read(&ApiSource::v1(connection, "", "nodes"), add).await?;
     Ok(())
 }

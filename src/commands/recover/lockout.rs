@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::{
     commands::api_server::{DryRun, UntypedObject},
-    k8s::client::{Connection, Kind, Source},
+    k8s::client::{ApiSource, Connection},
     text,
 };
 
@@ -37,7 +37,7 @@ struct ClosedWebhook {
 pub async fn warnings(connection: &Connection) -> Vec<String> {
     let mut webhooks = Vec::new();
     for plural in KINDS {
-        let source = Source::new(connection, Kind::v1("admissionregistration.k8s.io", plural));
+        let source = ApiSource::v1(connection, "admissionregistration.k8s.io", plural);
         let add = |configuration: UntypedObject| webhooks.extend(closed_in(&configuration, plural));
         _ = source.list("v1", add).await;
     }

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{line::StatusLine, observed::Observed};
 use crate::{
     commands::api_server::UntypedObject,
-    k8s::client::{ApiError, Kind, Source},
+    k8s::client::{ApiError, ApiSource},
 };
 
 const LINE: &str = "operator";
@@ -28,8 +28,11 @@ pub async fn line(observed: &Observed<'_>) -> Option<StatusLine> {
 
 /// `None` without the API, and null without the object.
 async fn read(observed: &Observed<'_>) -> Result<Option<Value>, ApiError> {
-    let kind = Kind::discovered("config.openshift.io", "clusteroperators");
-    let source = Source::new(observed.connection, kind);
+    let source = ApiSource::discovered(
+        observed.connection,
+        "config.openshift.io",
+        "clusteroperators",
+    );
     let Some(version) = source.version().await? else {
         return Ok(None);
     };

@@ -9,7 +9,7 @@ use tracing::debug;
 use crate::{
     controller::telemetry::{Channel, EventTarget, Metrics, Notice, Notices},
     k8s::{
-        client::{ApiError, Connection, Kind, Object, Source},
+        client::{ApiError, ApiSource, Connection, Object},
         csr::{Csr, CsrObject, csr_source},
         inventory::{Health, Inventory, LiveReader, objects::NodeObject},
         node_lease,
@@ -137,7 +137,7 @@ impl ForeignApprovals {
     /// The kubelet that got this certificate soon makes its Node Ready too, so only a Node that was Ready before counts.
     async fn was_running(&self, csr: &Csr, seen: &Seen) -> Result<bool, ApiError> {
         if seen.was_ready.is_none() {
-            let nodes = Source::new(&self.connection, Kind::v1("", "nodes"));
+            let nodes = ApiSource::v1(&self.connection, "", "nodes");
             let node = nodes.get::<NodeObject>("v1", csr.node.as_str()).await?;
             if !node.is_some_and(|node| node.was_ready_before(csr.meta.creation_timestamp)) {
                 return Ok(false);

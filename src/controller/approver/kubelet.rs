@@ -24,7 +24,7 @@ use x509_parser::oid_registry::OID_X509_EXT_SUBJECT_ALT_NAME;
 use crate::{
     controller::tls,
     k8s::{
-        client::{ApiError, Connection, Kind, Meta, Object, Source},
+        client::{ApiError, ApiSource, Connection, Meta, Object},
         csr::pkcs10::{self, node_of},
     },
     limits::{Budget, Rate},
@@ -74,7 +74,7 @@ impl KubeletTarget {
 
 /// Dials kubelets, a few at a time and each only so often.
 pub struct Kubelets {
-    host_subnets: Source,
+    host_subnets: ApiSource,
     dials: Semaphore,
     budget: Budget,
 }
@@ -107,7 +107,7 @@ impl Kubelets {
                 refill: Duration::from_millis(20),
             },
         );
-        let host_subnets = Source::new(connection, Kind::v1("network.openshift.io", "hostsubnets"));
+        let host_subnets = ApiSource::v1(connection, "network.openshift.io", "hostsubnets");
         Self {
             host_subnets,
             dials: Semaphore::new(MAX_DIALS),

@@ -13,7 +13,7 @@ use tokio::sync::watch;
 use crate::{
     controller::leader::becomes,
     k8s::{
-        client::{Key, Object, Source, SyncStatus, Update},
+        client::{ApiSource, Key, Object, SyncStatus, Update},
         inventory::{
             Inventory,
             objects::MachineObject,
@@ -67,7 +67,7 @@ struct Routes {
 }
 
 impl MachineRouter {
-    pub async fn watch_machines(self: Arc<Self>, source: Source) {
+    pub async fn watch_machines(self: Arc<Self>, source: ApiSource) {
         let sink = |update: Update<MachineObject>| match update {
             Update::Put(machine) => self.routes.lock().put(&machine),
             Update::Delete(key) => self.routes.lock().remove(&key),
@@ -81,7 +81,7 @@ impl MachineRouter {
         source.watch(sink).await;
     }
 
-    pub async fn watch_pools(self: Arc<Self>, source: Source) {
+    pub async fn watch_pools(self: Arc<Self>, source: ApiSource) {
         let sink = |update: Update<PoolObject>| match update {
             Update::Put(pool) => self.routes.lock().put_pool(&pool),
             Update::Delete(key) => self.routes.lock().remove_pool(&key),

@@ -26,7 +26,7 @@ use crate::{
     config_file::ParsedConfig,
     controller::leader::becomes,
     k8s::{
-        client::{ApiError, Connection, Key, Kind, Source, SyncStatus, Update, get_named, within},
+        client::{ApiError, ApiSource, Connection, Key, SyncStatus, Update, get_named, within},
         fleet::ClusterError,
         published::{self, DataMap, Encoder, LEASE},
     },
@@ -122,12 +122,8 @@ impl Publisher {
 
     /// The watch ends with the wait, because each costs memory in every cluster.
     async fn await_namespace(&self) {
-        let namespace = Source::named(
-            &self.workload,
-            Kind::v1("", "namespaces"),
-            None,
-            &self.options.namespace,
-        );
+        let namespace =
+            ApiSource::v1(&self.workload, "", "namespaces").named(None, &self.options.namespace);
         let mut namespace = namespace.vital().signal();
         while !namespace.exists() {
             namespace.changed().await;

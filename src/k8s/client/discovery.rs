@@ -3,10 +3,10 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIGroup;
 use kube::{api::GetParams, core::Request};
 
-use super::{ApiError, Source, source::built, within};
+use super::{ApiError, ApiSource, source::built, within};
 use crate::text;
 
-impl Source {
+impl ApiSource {
     /// The version to use, or `None` if the server lacks the resource.
     pub async fn version(&self) -> Result<Option<String>, ApiError> {
         if self.kind.version.is_some() {

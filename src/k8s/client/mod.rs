@@ -24,7 +24,7 @@ pub use error::{ApiError, ConnectionError, TIMEOUT, get_named, within};
 pub(crate) use object::{Decode, Decoded, whole};
 pub use object::{Key, Meta, Object};
 pub(crate) use options::{ClientOptions, FleetLimits};
-pub use source::{Kind, Source};
+pub use source::{ApiSource, Kind};
 pub use status::SyncStatus;
 pub(crate) use status::{SourceState, States};
 pub use watch::{Signal, Update};

@@ -68,7 +68,7 @@ impl fmt::Display for Kind {
 
 /// All objects of a kind, or some of them.
 #[derive(Clone)]
-pub struct Source {
+pub struct ApiSource {
     pub(super) connection: Connection,
     pub(super) kind: Kind,
     pub(super) namespace: Option<String>,
@@ -88,7 +88,7 @@ struct ListPage {
     metadata: ListMeta,
 }
 
-impl Source {
+impl ApiSource {
     /// All objects of a kind.
     pub fn new(connection: &Connection, kind: Kind) -> Self {
         Self {
@@ -103,11 +103,21 @@ impl Source {
         }
     }
 
-    /// One object. RBAC narrowed to that name is enough to list and watch it.
-    pub fn named(connection: &Connection, kind: Kind, namespace: Option<&str>, name: &str) -> Self {
+    /// All objects of a resource that every server has in `v1`. The core group is empty.
+    pub fn v1(connection: &Connection, group: &'static str, plural: &'static str) -> Self {
+        Self::new(connection, Kind::v1(group, plural))
+    }
+
+    /// All objects of a resource that a server may lack, in the version that it prefers.
+    pub fn discovered(connection: &Connection, group: &'static str, plural: &'static str) -> Self {
+        Self::new(connection, Kind::discovered(group, plural))
+    }
+
+    /// Narrows it to one object. RBAC narrowed to that name is enough to list and watch it.
+    pub fn named(self, namespace: Option<&str>, name: &str) -> Self {
         Self {
             name: Some(name.into()),
-            ..Self::new(connection, kind).selecting(namespace, None)
+            ..self.selecting(namespace, None)
         }
     }
 
@@ -176,7 +186,7 @@ impl Source {
             .map(|object| object.value))
     }
 
-    /// Like [`Source::list`], but for one named object it needs only the right to `get`.
+    /// Like [`ApiSource::list`], but for one named object it needs only the right to `get`.
     pub async fn read<T: Object>(
         &self,
         version: &str,
@@ -307,7 +317,7 @@ impl Source {
     }
 }
 
-impl fmt::Display for Source {
+impl fmt::Display for ApiSource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.kind.fmt(f)?;
         if let Some(name) = &self.name {

@@ -14,7 +14,7 @@ use super::{
     record,
 };
 use crate::{
-    k8s::client::{Connection, Kind, Meta, Object, Source},
+    k8s::client::{ApiSource, Connection, Meta, Object},
     policy::{Entry, Gate, Identity, NodeName},
     text,
 };
@@ -26,10 +26,11 @@ const MAX_KEPT_SANS: usize = 64;
 const APPROVED_WEIGHT: usize = 512;
 
 /// All CSRs of a cluster.
-pub fn csr_source(connection: &Connection) -> Source {
-    Source::new(
+pub fn csr_source(connection: &Connection) -> ApiSource {
+    ApiSource::v1(
         connection,
-        Kind::v1("certificates.k8s.io", "certificatesigningrequests"),
+        "certificates.k8s.io",
+        "certificatesigningrequests",
     )
     .vital()
 }

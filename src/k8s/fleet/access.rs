@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, de::DeserializeOwned};
 
-use crate::k8s::client::{ApiError, Connection, Kind, Meta, Object, Source};
+use crate::k8s::client::{ApiError, ApiSource, Connection, Meta, Object};
 
 /// Of a kubeconfig or a config.
 const LONGEST: usize = 256 << 10;
@@ -38,7 +38,7 @@ pub async fn data_of<T: Clone + DeserializeOwned + Send + 'static>(
     {
         return Ok(None);
     }
-    let source = Source::new(management, Kind::v1("", plural)).selecting(Some(namespace), None);
+    let source = ApiSource::v1(management, "", plural).selecting(Some(namespace), None);
     Ok(source
         .get("v1", name)
         .await?

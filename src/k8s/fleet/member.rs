@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use crate::{
     k8s::{
-        client::{ApiError, Connection, Key, Kind, Meta, Object, Source},
+        client::{ApiError, ApiSource, Connection, Key, Meta, Object},
         inventory::{self, MachineScope, SourceError},
     },
     policy::MachineApi,
@@ -97,9 +97,8 @@ impl Selection {
         }
     }
 
-    pub fn clusters(&self, management: &Connection, namespace: Option<&str>) -> Source {
-        let kind = Kind::discovered(MachineApi::ClusterApi.group(), "clusters");
-        Source::new(management, kind)
+    pub fn clusters(&self, management: &Connection, namespace: Option<&str>) -> ApiSource {
+        ApiSource::discovered(management, MachineApi::ClusterApi.group(), "clusters")
             .selecting(namespace, self.selector.as_deref())
             .vital()
     }

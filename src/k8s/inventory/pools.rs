@@ -5,7 +5,7 @@ use serde::Deserialize;
 use super::table::Record;
 use crate::{
     k8s::{
-        client::{Connection, Key, Kind, Meta, Object, Source},
+        client::{ApiSource, Connection, Key, Meta, Object},
         published::PoolMember,
     },
     policy::{Fact, MachineApi},
@@ -56,12 +56,9 @@ impl PoolObject {
 }
 
 /// The MachinePools of one namespace, or of all. They are optional.
-pub fn source(management: &Connection, namespace: Option<&str>) -> Source {
-    Source::new(
-        management,
-        Kind::discovered(MachineApi::ClusterApi.group(), "machinepools"),
-    )
-    .selecting(namespace, None)
+pub fn source(management: &Connection, namespace: Option<&str>) -> ApiSource {
+    ApiSource::discovered(management, MachineApi::ClusterApi.group(), "machinepools")
+        .selecting(namespace, None)
 }
 
 /// The record of all of a cluster's pools.

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     config_file::ParsedConfig,
-    k8s::client::{ApiError, Connection, Decode, Key, Kind, Object, Source, whole},
+    k8s::client::{ApiError, ApiSource, Connection, Decode, Key, Kind, Object, whole},
     k8s::published::{self, Publication, PublishedError},
     policy::{Cluster, MachineApi},
 };
@@ -208,19 +208,16 @@ impl Sources {
     }
 
     /// `None` for a row that is not in use.
-    pub(crate) fn source(&self, row: Row) -> Option<Source> {
+    pub(crate) fn source(&self, row: Row) -> Option<ApiSource> {
         match (row, row.name()) {
             (Row::Machines(_), _) if self.is_from_fleet() => None,
             (Row::Machines(api), _) => self.scope.source(&self.management, api),
-            (Row::Nodes, _) => Some(Source::new(&self.workload, row.resource()).vital()),
+            (Row::Nodes, _) => Some(ApiSource::new(&self.workload, row.resource()).vital()),
             (_, Some(KUBELET_CA)) if !self.dials_kubelets => None,
-            (_, Some(name)) => Some(Source::named(
-                &self.workload,
-                row.resource(),
-                row.namespace(),
-                name,
-            )),
-            (_, None) => Some(Source::new(&self.workload, row.resource())),
+            (_, Some(name)) => {
+                Some(ApiSource::new(&self.workload, row.resource()).named(row.namespace(), name))
+            }
+            (_, None) => Some(ApiSource::new(&self.workload, row.resource())),
         }
     }
 
@@ -245,7 +242,7 @@ impl Sources {
     }
 
     /// The lists that make up a row. A member reads only those of its namespace's Machines that may be its own.
-    fn parts(&self, row: Row) -> Vec<Source> {
+    fn parts(&self, row: Row) -> Vec<ApiSource> {
         match (self.source(row), row, &self.member) {
             (Some(source), Row::Machines(_), Some(member)) => {
                 let part = |own: String| {
@@ -282,13 +279,13 @@ impl Sources {
 
 impl MachineScope {
     /// `None` for an API that is not in use.
-    pub(crate) fn source(&self, management: &Connection, api: MachineApi) -> Option<Source> {
+    pub(crate) fn source(&self, management: &Connection, api: MachineApi) -> Option<ApiSource> {
         let version = if self.apis.is_empty() {
             None
         } else {
             self.apis.get(&api)?.clone()
         };
-        let source = Source::new(
+        let source = ApiSource::new(
             management,
             Kind {
                 version,
@@ -312,12 +309,12 @@ fn published_records(publication: &Publication) -> Result<Vec<Record>, Published
 }
 
 /// Hands over a source's objects, and returns whether the server has that API.
-pub async fn read<T: Object>(source: &Source, each: impl FnMut(T)) -> Result<bool, SourceError> {
+pub async fn read<T: Object>(source: &ApiSource, each: impl FnMut(T)) -> Result<bool, SourceError> {
     read_as(source, &whole, each).await
 }
 
 async fn read_as<T>(
-    source: &Source,
+    source: &ApiSource,
     decode: Decode<'_, T>,
     each: impl FnMut(T),
 ) -> Result<bool, SourceError> {

@@ -9,7 +9,7 @@ use super::{
     table::{Record, Row},
 };
 use crate::{
-    k8s::client::{Source, SyncStatus, Update},
+    k8s::client::{ApiSource, SyncStatus, Update},
     policy::MachineApi,
 };
 
@@ -58,7 +58,7 @@ impl Sources {
     }
 }
 
-async fn watch_row(row: Row, source: Source, inventory: Arc<Inventory>) {
+async fn watch_row(row: Row, source: ApiSource, inventory: Arc<Inventory>) {
     let mut is_awaited = matches!(row, Row::Facts(_));
     let sink = |update: Update<Option<Record>>| match update {
         Update::Put(Some(record)) => inventory.store(record),

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     config_file::{self, ParsedConfig, digest},
-    k8s::client::{Connection, Decoded, Key, Kind, Meta, Source},
+    k8s::client::{ApiSource, Connection, Decoded, Key, Meta},
     policy::Machine,
     text,
 };
@@ -66,9 +66,9 @@ pub struct Publication {
 }
 
 /// The ConfigMaps in `namespace`. Others with the same label are passed over, and so take no memory.
-pub fn source(workload: &Connection, namespace: &str) -> Source {
+pub fn source(workload: &Connection, namespace: &str) -> ApiSource {
     let is_ours = |name: &str| name == INDEX || name == CONFIG || part_number(name).is_some();
-    Source::new(workload, Kind::v1("", "configmaps"))
+    ApiSource::v1(workload, "", "configmaps")
         .selecting(Some(namespace), Some(LABEL))
         .keeping(is_ours)
         .vital()

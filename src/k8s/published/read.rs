@@ -10,7 +10,7 @@ use super::{
     PublishedError,
     format::{self, DataMap, DataMaps, Publication},
 };
-use crate::k8s::client::{Connection, Kind, Meta, Object, Source};
+use crate::k8s::client::{ApiSource, Connection, Meta, Object};
 
 /// The Lease that the fleet renews while the data is current.
 pub const LEASE: &str = "nodevet-published";
@@ -57,14 +57,10 @@ impl LeaseObject {
 }
 
 /// Where that Lease is.
-pub fn lease_source(workload: &Connection, namespace: &str) -> Source {
-    Source::named(
-        workload,
-        Kind::v1("coordination.k8s.io", "leases"),
-        Some(namespace),
-        LEASE,
-    )
-    .vital()
+pub fn lease_source(workload: &Connection, namespace: &str) -> ApiSource {
+    ApiSource::v1(workload, "coordination.k8s.io", "leases")
+        .named(Some(namespace), LEASE)
+        .vital()
 }
 
 /// Data that is whole and current.

@@ -20,7 +20,7 @@ pub use self::options::ManagedOptions;
 use self::rotation::Rotation;
 use super::Certificate;
 use crate::{
-    k8s::client::{Connection, Kind, Signal, Source},
+    k8s::client::{ApiSource, Connection, Signal},
     limits::Backoff,
     text::causes,
 };
@@ -58,20 +58,11 @@ pub async fn run(options: ManagedOptions, connection: Connection, certificate: A
 
 fn signals(options: &ManagedOptions, connection: &Connection) -> [Signal; 3] {
     let configuration = |plural| {
-        Source::named(
-            connection,
-            Kind::v1("admissionregistration.k8s.io", plural),
-            None,
-            &options.webhook_configuration,
-        )
+        ApiSource::v1(connection, "admissionregistration.k8s.io", plural)
+            .named(None, &options.webhook_configuration)
     };
     let sources = [
-        Source::named(
-            connection,
-            Kind::v1("", "secrets"),
-            Some(&options.namespace),
-            &options.secret,
-        ),
+        ApiSource::v1(connection, "", "secrets").named(Some(&options.namespace), &options.secret),
         configuration("validatingwebhookconfigurations"),
         configuration("mutatingwebhookconfigurations"),
     ];

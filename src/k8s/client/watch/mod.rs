@@ -1,4 +1,4 @@
-//! Keeps up with a [`Source`] for ever.
+//! Keeps up with a [`ApiSource`] for ever.
 //!
 //! kube's watcher does not say when a broken watch works again, and a verdict must know whether its facts are current.
 
@@ -12,7 +12,7 @@ use std::time::Duration;
 use self::state::WatchState;
 pub use self::{signal::Signal, state::Update};
 use super::{
-    ApiError, Source,
+    ApiError, ApiSource,
     object::{Decode, Object, whole},
     within,
 };
@@ -21,7 +21,7 @@ use crate::limits::Backoff;
 /// The first delay after a list that went past a limit.
 const OVER_LIMIT_DELAY: Duration = Duration::from_secs(5);
 
-impl Source {
+impl ApiSource {
     /// Lists, then watches, and starts over as often as it must.
     pub async fn watch<T: Object>(self, sink: impl FnMut(Update<T>) + Send) {
         self.watch_as(&whole, sink).await;
@@ -37,7 +37,7 @@ impl Source {
 }
 
 struct Watcher<'a, T> {
-    source: Source,
+    source: ApiSource,
     decode: Decode<'a, T>,
     state: WatchState<'a, T>,
     backoff: Backoff,
@@ -52,7 +52,7 @@ struct Watcher<'a, T> {
 
 impl<'a, T> Watcher<'a, T> {
     fn new(
-        source: Source,
+        source: ApiSource,
         decode: Decode<'a, T>,
         sink: &'a mut (dyn FnMut(Update<T>) + Send),
     ) -> Self {

@@ -6,7 +6,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::{Update, Watcher};
 use crate::k8s::client::{
-    Source, SyncStatus,
+    ApiSource, SyncStatus,
     object::{Bare, whole},
 };
 
@@ -41,7 +41,7 @@ impl Signal {
     }
 }
 
-impl Source {
+impl ApiSource {
     /// Watches it only to learn when to look again.
     pub fn signal(self) -> Signal {
         let (sender, seen) = watch::channel(SignalState::default());

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use tracing::{debug, info, warn};
 
 use crate::{
-    k8s::client::{ApiError, Decoded, Key, Source, SourceState, SyncStatus},
+    k8s::client::{ApiError, ApiSource, Decoded, Key, SourceState, SyncStatus},
     limits::Reservation,
 };
 
@@ -25,7 +25,7 @@ pub enum Update<T> {
 pub struct WatchState<'a, T> {
     /// Its name in the connection's states.
     name: Option<String>,
-    source: Source,
+    source: ApiSource,
     sink: &'a mut (dyn FnMut(Update<T>) + Send),
     known: HashMap<Key, Known>,
     /// Counts the lists, to tell what was deleted while nobody watched.
@@ -41,7 +41,7 @@ struct Known {
 }
 
 impl<'a, T> WatchState<'a, T> {
-    pub fn new(source: Source, sink: &'a mut (dyn FnMut(Update<T>) + Send)) -> Self {
+    pub fn new(source: ApiSource, sink: &'a mut (dyn FnMut(Update<T>) + Send)) -> Self {
         let name = match (&source.namespace, &source.name) {
             (Some(namespace), None) => format!("{source} in {namespace}"),
             _ => source.to_string(),

@@ -7,7 +7,7 @@ use tracing::{debug, info, warn};
 
 use super::{Watcher, events::CATCH_UP};
 use crate::{
-    k8s::client::{ApiError, Kind, Source, SyncStatus},
+    k8s::client::{ApiError, ApiSource, Kind, SyncStatus},
     limits::after_refusals,
 };
 
@@ -28,7 +28,7 @@ impl<T> Watcher<'_, T> {
         if self.state.change_to(SyncStatus::Absent, None) {
             debug!("the cluster has no {}", self.source.kind);
         }
-        let Source {
+        let ApiSource {
             connection, kind, ..
         } = &self.source;
 
@@ -38,7 +38,9 @@ impl<T> Watcher<'_, T> {
         }
         let definitions = Kind::v1("apiextensions.k8s.io", "customresourcedefinitions");
         let definition = self.definition.get_or_insert_with(|| {
-            Source::named(connection, definitions, None, &kind.to_string()).signal()
+            ApiSource::new(connection, definitions)
+                .named(None, &kind.to_string())
+                .signal()
         });
         let began = Instant::now();
         loop {
