@@ -1,19 +1,23 @@
 //! The drift audit: reports stored Nodes that break the policy, as they and their Machines change.
 
 use std::{
-    collections::{BTreeSet, HashMap, HashSet},
+    collections::{BTreeSet, HashMap},
     sync::Arc,
     time::Duration,
 };
 
+use itertools::Itertools;
 use tokio::{
     sync::watch,
     time::{Instant, MissedTickBehavior},
 };
 
 use crate::{
-    controller::telemetry::{Channel, EventTarget, Metrics, Notice, Notices, fingerprint},
-    k8s::inventory::{Dependents, Health, Inventory},
+    controller::{
+        context::ClusterContext,
+        telemetry::{Channel, EventTarget, Metrics, fingerprint},
+    },
+    k8s::inventory::{Dependents, Health},
     limits::Spent,
     policy::{NodeName, Reason, Verdict, Violation},
 };
@@ -27,14 +31,12 @@ const TIME_SLICE: Duration = Duration::from_millis(2);
 
 /// Keeps `nodevet_node_violations` on every replica, and writes Events on the leader.
 pub struct Drift {
-    inventory: Arc<Inventory>,
-    notices: Arc<Notices>,
-    metrics: Arc<Metrics>,
+    context: Arc<ClusterContext>,
     dependents: Dependents<NodeName>,
     /// Nodes that are wrong, or have been.
     drifted: HashMap<NodeName, DriftedNode>,
     /// Those that still need an Event. Only names are kept: every Node of a large cluster can be wrong at once.
-    unreported: HashSet<NodeName>,
+    unreported: BTreeSet<NodeName>,
     paused_until: Instant,
     last_yield: Instant,
 }
@@ -51,14 +53,12 @@ struct DriftedNode {
 }
 
 impl Drift {
-    pub fn new(inventory: Arc<Inventory>, notices: Arc<Notices>, metrics: Arc<Metrics>) -> Self {
+    pub fn new(context: Arc<ClusterContext>) -> Self {
         Self {
-            inventory,
-            notices,
-            metrics,
+            context,
             dependents: Dependents::default(),
             drifted: HashMap::new(),
-            unreported: HashSet::new(),
+            unreported: BTreeSet::new(),
             paused_until: Instant::now(),
             last_yield: Instant::now(),
         }
@@ -66,9 +66,9 @@ impl Drift {
 
     /// Watches the inventory for ever.
     pub async fn run(mut self, mut is_leader: watch::Receiver<bool>) {
-        let subscription = self.inventory.subscribe();
-        let mut health = self.inventory.health();
-        let mut retry = tokio::time::interval(RETRY.min(self.notices.period() / 8));
+        let subscription = self.context.inventory.subscribe();
+        let mut health = self.context.inventory.health();
+        let mut retry = tokio::time::interval(RETRY.min(self.context.notices.period() / 8));
         retry.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             let due = tokio::select! {
@@ -76,20 +76,20 @@ impl Drift {
                     let mut due = self.dependents.affected(&changes);
                     due.extend(changes.nodes);
                     if changes.everything {
-                        due.extend(self.inventory.node_names());
+                        due.extend(self.context.inventory.node_names());
                     }
                     for name in &due {
                         _ = health.wait_for(Health::is_current).await;
                         self.check(name).await;
                     }
-                    Vec::from_iter(due)
+                    due
                 }
-                Ok(()) = is_leader.changed() => Vec::from_iter(self.unreported.iter().cloned()),
+                Ok(()) = is_leader.changed() => self.unreported.clone(),
                 _ = retry.tick(), if !self.drifted.is_empty() => {
                     if health.borrow().is_current() {
                         self.check_expiring().await;
                     }
-                    Vec::from_iter(self.unreported.iter().cloned())
+                    self.unreported.clone()
                 }
             };
             if *is_leader.borrow() {
@@ -102,19 +102,19 @@ impl Drift {
 
     /// An Event is gone after an hour, and `kubectl describe` must still say why on the next day.
     async fn check_expiring(&mut self) {
-        let period = self.notices.period();
+        let period = self.context.notices.period();
         let expiring = self
             .drifted
             .iter()
             .filter(|(_, node)| node.is_event_older_than(period));
-        for name in Vec::from_iter(expiring.map(|(name, _)| name.clone())) {
+        for name in expiring.map(|(name, _)| name.clone()).collect_vec() {
             self.check(&name).await;
         }
     }
 
     async fn check(&mut self, name: &NodeName) {
         self.share_the_cpu().await;
-        let audit = self.inventory.read(|view| {
+        let audit = self.context.inventory.read(|view| {
             let node = view.node(name.as_str())?;
             Some((node.uid.clone(), view.audit(node), view.take_dependencies()))
         });
@@ -136,7 +136,7 @@ impl Drift {
         let Some(node) = self.drifted.get_mut(name) else {
             return;
         };
-        node.set_reasons(name, BTreeSet::new(), &self.metrics);
+        node.set_reasons(name, BTreeSet::new(), &self.context.metrics);
         node.recoveries += u64::from(node.problem.take().is_some());
         node.reported = None;
         self.unreported.remove(name);
@@ -145,24 +145,13 @@ impl Drift {
     fn set_drifted(&mut self, uid: &str, verdict: &Verdict) {
         let name = &verdict.node;
         let node = self.drifted.entry(name.clone()).or_default();
-        node.set_reasons(
-            name,
-            verdict
-                .violations
-                .iter()
-                .map(|violation| violation.reason)
-                .collect(),
-            &self.metrics,
-        );
+        let violations = verdict.violations.iter();
+        let reasons = violations.clone().map(|violation| violation.reason);
+        node.set_reasons(name, reasons.collect(), &self.context.metrics);
         // Not the whole message: a Machine that gets its nodeRef makes the problem no newer.
-        let problems: Vec<_> = verdict
-            .violations
-            .iter()
-            .take(16)
-            .map(Violation::problem)
-            .collect();
+        let problems = violations.take(16).map(Violation::problem).collect_vec();
         let problem = Some(fingerprint(&(uid, problems)));
-        if node.problem != problem || node.is_event_older_than(self.notices.period()) {
+        if node.problem != problem || node.is_event_older_than(self.context.notices.period()) {
             node.problem = problem;
             node.reported = None;
             self.unreported.insert(name.clone());
@@ -177,22 +166,18 @@ impl Drift {
         let Some(drifted) = self.drifted.get_mut(name) else {
             return;
         };
-        let notice = self.inventory.read(|view| {
+        let notice = self.context.inventory.read(|view| {
             let node = view.node(name.as_str())?;
             let verdict = view.audit(node);
-            Some(Notice {
-                node: name.clone(),
-                target: EventTarget::Node {
-                    uid: node.uid.to_string(),
-                },
-                is_log_only: false,
-                reason: verdict.reason()?,
-                message: format!("stored: {verdict}"),
-                dedup_epoch: drifted.recoveries.rotate_right(16) ^ self.notices.dedup_epoch(),
-            })
+            self.context.notices.draft(
+                &verdict,
+                EventTarget::node(Some(node)),
+                format!("stored: {verdict}"),
+            )
         });
-        let Some(notice) = notice else { return };
-        match self.notices.try_post(Channel::Drift, notice) {
+        let Some(mut notice) = notice else { return };
+        notice.dedup_epoch ^= drifted.recoveries.rotate_right(16);
+        match self.context.notices.post(Channel::Drift, notice) {
             Ok(()) => {
                 self.unreported.remove(name);
                 drifted.reported = Some(Instant::now());

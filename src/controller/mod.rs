@@ -1,8 +1,10 @@
 //! What runs in the pod.
 
 mod approver;
+mod context;
 mod drift;
 pub mod fleet;
+mod handle;
 pub mod leader;
 mod openshift;
 pub mod server;

@@ -1,14 +1,12 @@
-//! Writes one approval.
-
-use std::sync::Arc;
+//! Confirms and writes one approval.
 
 use crate::{
+    controller::context::ClusterContext,
     k8s::{
-        client::{ApiError, Connection},
+        client::ApiError,
         csr::{APPROVAL_REASON, ApprovalRecord, Csr, write_approval},
-        inventory::{Inventory, LiveReader},
     },
-    policy::{Evidence, Need, Reread, Verdict},
+    policy::{Evidence, Need, Reread, Verdict, config::ApproverMode},
 };
 
 /// Why a CSR that looked good was not approved.
@@ -20,56 +18,44 @@ pub enum ApproveError {
     Api(ApiError),
 }
 
-/// Confirms and writes the approver's approvals.
-pub struct Approvals {
-    pub connection: Connection,
-    pub inventory: Arc<Inventory>,
-    pub live: Arc<LiveReader>,
-}
-
-impl Approvals {
-    /// Makes a clean verdict final, by reading again what it rests on if the policy asks for that.
-    pub async fn confirm(
-        &self,
-        csr: &Csr,
-        cached: Verdict,
-        needs: Option<Need>,
-    ) -> Result<Verdict, ApproveError> {
-        if needs != Some(Need::Reread) {
-            return Ok(cached);
-        }
-        let fresh = self
+/// Takes a clean verdict, and first reads again what it rests on if the policy asks for that. A dry run stops there.
+pub async fn approve(
+    context: &ClusterContext,
+    csr: &Csr,
+    mut verdict: Verdict,
+    needs: Option<Need>,
+    mode: ApproverMode,
+) -> Result<Verdict, ApproveError> {
+    if needs == Some(Need::Reread) {
+        let fresh = context
             .live
-            .reread(&cached, true)
+            .reread(&verdict, true)
             .await
             .map_err(ApproveError::Api)?;
         let evidence = Evidence {
             reread: Some(Reread::Done),
             ..Evidence::default()
         };
-        let (verdict, _) = self
+        let (confirmed, _) = context
             .inventory
             .read_with(&fresh, |view| csr.decide(view, &evidence));
-        if !verdict.is_clean() {
-            return Err(ApproveError::Refused(verdict.into()));
+        if !confirmed.is_clean() {
+            return Err(ApproveError::Refused(confirmed.into()));
         }
-        if verdict.matched != cached.matched {
+        if confirmed.matched != verdict.matched {
             return Err(ApproveError::Changed);
         }
-        Ok(verdict)
+        verdict = confirmed;
     }
-
-    pub async fn write(&self, csr: &Csr, verdict: &Verdict) -> Result<(), ApproveError> {
-        let record = ApprovalRecord::new(csr, verdict);
-        match write_approval(&self.connection, csr, APPROVAL_REASON, &record.message()).await {
-            Ok(()) => {
-                record.log();
-                Ok(())
-            }
+    if mode == ApproverMode::Active {
+        let record = ApprovalRecord::new(csr, &verdict);
+        match write_approval(&context.connection, csr, APPROVAL_REASON, &record.message()).await {
+            Ok(()) => record.log(),
             Err(ApiError::NotFound { .. } | ApiError::Refused { code: 409, .. }) => {
-                Err(ApproveError::Changed)
+                return Err(ApproveError::Changed);
             }
-            Err(error) => Err(ApproveError::Api(error)),
+            Err(error) => return Err(ApproveError::Api(error)),
         }
     }
+    Ok(verdict)
 }

@@ -1,88 +1,73 @@
 //! The kubelet CSRs of a cluster, as the watch reports them.
 
-use std::{
-    collections::HashMap,
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering},
-    },
-};
+use std::{collections::HashMap, sync::Arc};
 
+use itertools::Itertools;
 use jiff::SignedDuration;
 use parking_lot::Mutex;
-use tokio::sync::mpsc;
 
-use super::{foreign::ForeignQueue, identities::Identities};
+use super::{foreign::ForeignApprovals, identities::Identities};
 use crate::{
-    controller::telemetry::Metrics,
+    controller::context::ClusterContext,
     k8s::{
-        client::{Connection, Object, SyncStatus, Update},
-        csr::{ApprovedCsr, Csr, CsrObject, csr_source, still_needed},
-        inventory::Inventory,
+        client::{Object, SyncStatus, Update},
+        csr::{ApprovedCsr, Csr, CsrObject, still_needed},
     },
     policy::Gate,
 };
 
-const SOURCE: [(&str, &str); 1] = [("source", "csrs")];
+/// The `source` label of its metrics.
+const SOURCE: &str = "csrs";
 
-/// Every pending or approved CSR for a kubelet signer, by name.
+/// Every pending or approved CSR for a kubelet signer.
 pub struct Backlog {
-    pending: Mutex<HashMap<Arc<str>, Arc<Csr>>>,
-    approved: Mutex<HashMap<Arc<str>, ApprovedCsr>>,
-    is_current: AtomicBool,
-    identities: Arc<Identities>,
-    foreign: ForeignQueue,
-    metrics: Arc<Metrics>,
+    context: Arc<ClusterContext>,
+    csrs: Mutex<KnownCsrs>,
+    pub(super) identities: Arc<Identities>,
+    foreign: ForeignApprovals,
+}
+
+#[derive(Default)]
+struct KnownCsrs {
+    pending: HashMap<Arc<str>, Arc<Csr>>,
+    approved: HashMap<Arc<str>, ApprovedCsr>,
+    is_current: bool,
 }
 
 impl Backlog {
-    /// Starts the watch. The channel names each pending CSR that comes, changes or goes.
-    pub(super) fn start(
-        connection: &Connection,
-        identities: Arc<Identities>,
-        foreign: ForeignQueue,
-        metrics: Arc<Metrics>,
-    ) -> (Arc<Self>, mpsc::UnboundedReceiver<Arc<str>>) {
-        metrics.inventory_synced.get_or_create(&SOURCE).set(0);
-        let backlog = Arc::new(Self {
-            pending: Mutex::default(),
-            approved: Mutex::default(),
-            is_current: AtomicBool::new(false),
+    pub(super) fn new(context: &Arc<ClusterContext>, identities: Arc<Identities>) -> Self {
+        context.metrics.set_synced(SOURCE, false);
+        Self {
+            context: context.clone(),
+            csrs: Mutex::default(),
             identities,
-            foreign,
-            metrics,
-        });
-        let (sender, arrivals) = mpsc::unbounded_channel();
-        let this = backlog.clone();
-        let watch = csr_source(connection).watch(move |update| {
-            if let Some(name) = this.apply(update) {
-                _ = sender.send(name);
-            }
-        });
-        connection.spawn("the watch of CSRs", watch);
-        (backlog, arrivals)
+            foreign: ForeignApprovals::start(context),
+        }
     }
 
     pub(super) fn get(&self, name: &str) -> Option<Arc<Csr>> {
-        self.pending.lock().get(name).cloned()
+        self.csrs.lock().pending.get(name).cloned()
     }
 
     /// Whether every approved identity has been seen.
     pub(super) fn is_current(&self) -> bool {
-        self.is_current.load(Ordering::Acquire)
+        self.csrs.lock().is_current
     }
 
     /// Brings the gauges up to date for a scrape.
-    pub fn measure(&self, inventory: &Inventory) {
-        let pending: Vec<_> = self.pending.lock().values().cloned().collect();
+    pub fn measure(&self) {
+        let ClusterContext {
+            inventory, metrics, ..
+        } = &*self.context;
+        let pending = self.csrs.lock().pending.values().cloned().collect_vec();
         let pending = || pending.iter().map(Arc::as_ref);
-        let approved: Vec<_> = self.approved.lock().values().cloned().collect();
+        let approved = self.csrs.lock().approved.values().cloned().collect_vec();
         let now = inventory.now();
 
         let needed = inventory.read(|view| still_needed(pending(), &approved, view, now));
         for gate in [Gate::Serving, Gate::Client] {
             let count = needed.iter().filter(|csr| csr.gate == gate).count();
-            self.metrics
+            metrics
                 .pending_csrs
                 .get_or_create(&[("gate", gate.into())])
                 .set(count as i64);
@@ -91,25 +76,19 @@ impl Backlog {
         let an_hour_ago = Some(now - SignedDuration::from_hours(1));
         let recent = pending()
             .filter(|csr| csr.is_covered(&config) && csr.meta.creation_timestamp > an_hour_ago);
-        self.metrics.mapi_current_pending.set(recent.count() as i64);
-        self.metrics
-            .inventory_objects
-            .get_or_create(&SOURCE)
-            .set(pending().count() as i64);
+        metrics.mapi_current_pending.set(recent.count() as i64);
+        metrics.set_objects(SOURCE, pending().count());
     }
 
     /// Returns the CSR's name if it is pending, or was until now.
-    fn apply(&self, update: Update<CsrObject>) -> Option<Arc<str>> {
+    pub(super) fn apply(&self, update: Update<CsrObject>) -> Option<Arc<str>> {
         let (name, object): (Arc<str>, _) = match update {
             Update::Put(object) => (object.meta().name.as_str().into(), Some(object)),
             Update::Delete(key) => (key.name.into(), None),
             Update::SyncStatus(status) => {
                 let is_current = matches!(status, SyncStatus::Current(_));
-                self.is_current.store(is_current, Ordering::Release);
-                self.metrics
-                    .inventory_synced
-                    .get_or_create(&SOURCE)
-                    .set(is_current.into());
+                self.csrs.lock().is_current = is_current;
+                self.context.metrics.set_synced(SOURCE, is_current);
                 return None;
             }
         };
@@ -122,15 +101,17 @@ impl Backlog {
         }
         self.set_approved(&name, object.as_ref(), known.is_some());
 
-        match object.and_then(CsrObject::pending_within_limits) {
-            Some(csr) => _ = self.pending.lock().insert(name.clone(), Arc::new(csr)),
-            None => _ = self.pending.lock().remove(&name)?,
+        let csr = object.and_then(CsrObject::pending_within_limits);
+        let pending = &mut self.csrs.lock().pending;
+        match csr {
+            Some(csr) => _ = pending.insert(name.clone(), Arc::new(csr)),
+            None => _ = pending.remove(&name)?,
         }
         Some(name)
     }
 
     fn set_approved(&self, name: &Arc<str>, object: Option<&CsrObject>, was_pending: bool) {
-        let old = self.approved.lock().remove(name);
+        let old = self.csrs.lock().approved.remove(name);
         let new = object.and_then(CsrObject::approved);
         if let (None, Some(object)) = (&old, object) {
             self.foreign.offer(object, was_pending);
@@ -145,8 +126,8 @@ impl Backlog {
                 self.identities.csr_approved(*identity);
             }
         }
-        self.approved
-            .lock()
-            .extend(new.map(|new| (name.clone(), new)));
+        if let Some(new) = new {
+            self.csrs.lock().approved.insert(name.clone(), new);
+        }
     }
 }

@@ -117,11 +117,7 @@ impl EvidenceCache {
     pub fn for_turn(&mut self) -> (Evidence, Option<CsrBody>) {
         fn recent<T: Clone>(found: &Option<(T, Instant)>) -> Option<T> {
             let (evidence, time) = found.as_ref()?;
-            if time.elapsed() < MAX_AGE {
-                Some(evidence.clone())
-            } else {
-                None
-            }
+            (time.elapsed() < MAX_AGE).then(|| evidence.clone())
         }
         let evidence = Evidence {
             served: recent(&self.served),

@@ -1,74 +1,61 @@
 //! Requesters take turns, so that one with a thousand CSRs delays another by one.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    sync::Arc,
-};
+use std::{collections::BTreeMap, sync::Arc};
 
-/// A place in the queue. Later places have higher numbers.
-#[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
-pub struct Ticket(u64);
+use lru::LruCache;
 
-#[derive(Default)]
+/// A place in a requester's line. Later places have higher numbers.
+pub type Ticket = u64;
+
 pub struct FairQueue {
-    /// Those that have a line, in the order of their turns.
-    requesters: BTreeMap<Ticket, Arc<str>>,
-    lines: HashMap<Arc<str>, Line>,
-    issued: u64,
+    /// Each requester's CSRs, with the requester that has waited longest first. No line is empty.
+    lines: LruCache<String, BTreeMap<Ticket, Arc<str>>>,
+    issued: Ticket,
 }
 
-/// One requester's CSRs. It is never empty.
-struct Line {
-    turn: Ticket,
-    csrs: BTreeMap<Ticket, Arc<str>>,
+impl Default for FairQueue {
+    fn default() -> Self {
+        Self {
+            lines: LruCache::unbounded(),
+            issued: 0,
+        }
+    }
 }
 
 impl FairQueue {
     pub fn push(&mut self, requester: &str, csr: Arc<str>) -> Ticket {
-        let ticket = self.issue();
-        if let Some(line) = self.lines.get_mut(requester) {
-            line.csrs.insert(ticket, csr);
+        self.issued += 1;
+        // A peek leaves the requester's turn where it is.
+        if let Some(line) = self.lines.peek_mut(requester) {
+            line.insert(self.issued, csr);
         } else {
-            self.add_line(requester.into(), [(ticket, csr)].into());
+            self.lines
+                .put(requester.into(), [(self.issued, csr)].into());
         }
-        ticket
+        self.issued
     }
 
     pub fn pop(&mut self) -> Option<Arc<str>> {
-        let (_, requester) = self.requesters.pop_first()?;
-        let mut csrs = self.lines.remove(&requester)?.csrs;
-        let (_, csr) = csrs.pop_first()?;
-        if !csrs.is_empty() {
-            self.add_line(requester, csrs);
+        let (requester, mut line) = self.lines.pop_lru()?;
+        let (_, csr) = line.pop_first()?;
+        if !line.is_empty() {
+            self.lines.put(requester, line);
         }
         Some(csr)
     }
 
     /// A standby takes no turns, so a CSR that goes must leave nothing behind.
     pub fn remove(&mut self, requester: &str, ticket: Ticket) {
-        let Some(line) = self.lines.get_mut(requester) else {
-            return;
-        };
-        line.csrs.remove(&ticket);
-        if line.csrs.is_empty() {
-            self.requesters.remove(&line.turn);
-            self.lines.remove(requester);
+        if let Some(line) = self.lines.peek_mut(requester) {
+            line.remove(&ticket);
+            if line.is_empty() {
+                self.lines.pop(requester);
+            }
         }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.requesters.is_empty()
-    }
-
-    fn add_line(&mut self, requester: Arc<str>, csrs: BTreeMap<Ticket, Arc<str>>) {
-        let turn = self.issue();
-        self.requesters.insert(turn, requester.clone());
-        self.lines.insert(requester, Line { turn, csrs });
-    }
-
-    fn issue(&mut self) -> Ticket {
-        self.issued += 1;
-        Ticket(self.issued)
+        self.lines.is_empty()
     }
 }
 
@@ -98,6 +85,6 @@ mod tests {
         let second = queue.push("a", "a2".into());
         queue.remove("a", first);
         queue.remove("a", second);
-        assert!(queue.is_empty() && queue.lines.is_empty());
+        assert!(queue.is_empty());
     }
 }

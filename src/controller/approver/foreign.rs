@@ -7,11 +7,14 @@ use tokio::sync::mpsc;
 use tracing::debug;
 
 use crate::{
-    controller::telemetry::{Channel, EventTarget, Metrics, Notice, Notices},
+    controller::{
+        context::ClusterContext,
+        telemetry::{Channel, EventTarget},
+    },
     k8s::{
-        client::{ApiError, ApiSource, Connection, Object},
+        client::{ApiError, ApiSource, Connection, Kind, Object},
         csr::{Csr, CsrObject, csr_source},
-        inventory::{Health, Inventory, LiveReader, objects::NodeObject},
+        inventory::{Health, objects::NodeObject},
         node_lease,
     },
     policy::Gate,
@@ -24,17 +27,8 @@ const MAX_AGE: SignedDuration = SignedDuration::from_mins(10);
 const QUEUE_LENGTH: usize = 10_000;
 
 pub struct ForeignApprovals {
-    pub connection: Connection,
-    pub inventory: Arc<Inventory>,
-    pub live: Arc<LiveReader>,
-    pub notices: Arc<Notices>,
-    pub metrics: Arc<Metrics>,
-}
-
-/// The way into [`ForeignApprovals`].
-pub struct ForeignQueue {
+    context: Arc<ClusterContext>,
     sender: mpsc::Sender<Seen>,
-    inventory: Arc<Inventory>,
 }
 
 struct Seen {
@@ -43,109 +37,94 @@ struct Seen {
     was_ready: Option<bool>,
 }
 
-impl ForeignQueue {
+impl ForeignApprovals {
+    pub fn start(context: &Arc<ClusterContext>) -> Self {
+        let (sender, queue) = mpsc::channel(QUEUE_LENGTH);
+        context.connection.spawn(
+            "the review of other approvers",
+            review_all(context.clone(), queue),
+        );
+        Self {
+            context: context.clone(),
+            sender,
+        }
+    }
+
     /// Takes a CSR that was not approved before. `was_pending` is whether the watch saw it wait.
     pub fn offer(&self, object: &CsrObject, was_pending: bool) {
-        let Some(time) = object.foreign_approval_time() else {
-            return;
-        };
-        if self.inventory.now().duration_since(time) > MAX_AGE {
+        let inventory = &self.context.inventory;
+        let time = object.foreign_approval_time();
+        if time.is_none_or(|time| inventory.now().duration_since(time) > MAX_AGE) {
             return;
         }
         let was_ready = match object.identity() {
-            Some(identity) if was_pending => Some(self.inventory.read(|view| {
-                view.node(identity.node.as_str())
-                    .is_some_and(|node| node.is_ready)
-            })),
+            Some(identity) if was_pending => Some(self.context.is_ready(&identity.node)),
             _ => None,
         };
         // That is an ordinary join.
         if was_ready != Some(false) {
-            _ = self.sender.try_send(Seen {
-                csr: object.meta().name.clone(),
-                was_ready,
-            });
+            let csr = object.meta().name.clone();
+            _ = self.sender.try_send(Seen { csr, was_ready });
         }
     }
 }
 
-impl ForeignApprovals {
-    pub fn start(self) -> ForeignQueue {
-        let (sender, mut queue) = mpsc::channel::<Seen>(QUEUE_LENGTH);
-        let inventory = self.inventory.clone();
-        self.connection
-            .clone()
-            .spawn("the review of other approvers", async move {
-                let mut health = self.inventory.health();
-                while let Some(seen) = queue.recv().await {
-                    _ = health.wait_for(Health::is_current).await;
-                    if let Err(error) = Box::pin(self.review(&seen)).await {
-                        debug!(
-                            "cannot review the approval of CSR {}: {error}",
-                            text::excerpt(&seen.csr)
-                        );
-                    }
-                }
-            });
-        ForeignQueue { sender, inventory }
-    }
-
-    async fn review(&self, seen: &Seen) -> Result<(), ApiError> {
-        let object = csr_source(&self.connection)
-            .get::<CsrObject>("v1", &seen.csr)
-            .await?;
-        let Some(approval) = object.and_then(CsrObject::foreign_approval) else {
-            return Ok(());
-        };
-        let csr = &approval.csr;
-        let was_running = csr.gate == Gate::Client && self.was_running(csr, seen).await?;
-        let Some(cached) = self
-            .inventory
-            .read(|view| approval.objection(view, was_running))
-        else {
-            return Ok(());
-        };
-        // The other approver may have seen a Node or a Machine that the cache has yet to see.
-        let fresh = self.live.reread(&cached, true).await?;
-        let Some(verdict) = self
-            .inventory
-            .read_with(&fresh, |view| approval.objection(view, was_running))
-        else {
-            return Ok(());
-        };
-        let Some(reason) = verdict.reason() else {
-            return Ok(());
-        };
-
-        self.metrics
-            .count_foreign_approval(approval.breaks_a_guarantee(&verdict));
-        let notice = Notice {
-            node: verdict.node.clone(),
-            target: EventTarget::Csr {
-                name: csr.meta.name.clone(),
-                uid: csr.meta.uid.clone(),
-            },
-            is_log_only: false,
-            reason,
-            message: approval.describe(&verdict),
-            dedup_epoch: 0,
-        };
-        self.notices.post(Channel::OtherApprovers, notice);
-        Ok(())
-    }
-
-    /// The kubelet that got this certificate soon makes its Node Ready too, so only a Node that was Ready before counts.
-    async fn was_running(&self, csr: &Csr, seen: &Seen) -> Result<bool, ApiError> {
-        if seen.was_ready.is_none() {
-            let nodes = ApiSource::v1(&self.connection, "", "nodes");
-            let node = nodes.get::<NodeObject>("v1", csr.node.as_str()).await?;
-            if !node.is_some_and(|node| node.was_ready_before(csr.meta.creation_timestamp)) {
-                return Ok(false);
-            }
+async fn review_all(context: Arc<ClusterContext>, mut queue: mpsc::Receiver<Seen>) {
+    let mut health = context.inventory.health();
+    while let Some(seen) = queue.recv().await {
+        _ = health.wait_for(Health::is_current).await;
+        if let Err(error) = Box::pin(review(&context, &seen)).await {
+            debug!(
+                "cannot review the approval of CSR {}: {error}",
+                text::excerpt(&seen.csr)
+            );
         }
-        match node_lease::is_running(&self.connection, &csr.node).await {
-            Err(error) if error.code() == Some(403) => Ok(true),
-            other => other,
+    }
+}
+
+async fn review(context: &ClusterContext, seen: &Seen) -> Result<(), ApiError> {
+    let ClusterContext {
+        connection,
+        inventory,
+        live,
+        notices,
+        metrics,
+        ..
+    } = context;
+    let object = csr_source(connection).get("v1", &seen.csr).await?;
+    let Some(approval) = object.and_then(CsrObject::foreign_approval) else {
+        return Ok(());
+    };
+    let csr = &approval.csr;
+    let was_running = csr.gate == Gate::Client && was_running(connection, csr, seen).await?;
+    let Some(cached) = inventory.read(|view| approval.objection(view, was_running)) else {
+        return Ok(());
+    };
+    // The other approver may have seen a Node or a Machine that the cache has yet to see.
+    let fresh = live.reread(&cached, true).await?;
+    if let Some(verdict) = inventory.read_with(&fresh, |view| approval.objection(view, was_running))
+        && let Some(mut notice) =
+            notices.draft(&verdict, EventTarget::csr(csr), approval.describe(&verdict))
+    {
+        metrics.count_foreign_approval(approval.breaks_a_guarantee(&verdict));
+        // An approval happens once, however late a replica sees it.
+        notice.dedup_epoch = 0;
+        _ = notices.post(Channel::OtherApprovers, notice);
+    }
+    Ok(())
+}
+
+/// The kubelet that got this certificate soon makes its Node Ready too, so only a Node that was Ready before counts.
+async fn was_running(connection: &Connection, csr: &Csr, seen: &Seen) -> Result<bool, ApiError> {
+    if seen.was_ready.is_none() {
+        let nodes = ApiSource::new(connection, Kind::v1("", "nodes"));
+        let node = nodes.get::<NodeObject>("v1", csr.node.as_str()).await?;
+        if !node.is_some_and(|node| node.was_ready_before(csr.meta.creation_timestamp)) {
+            return Ok(false);
         }
+    }
+    match node_lease::is_running(connection, &csr.node).await {
+        Err(error) if error.code() == Some(403) => Ok(true),
+        other => other,
     }
 }

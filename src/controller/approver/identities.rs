@@ -11,10 +11,12 @@ use std::{
     time::Duration,
 };
 
+use itertools::Itertools;
 use k8s_openapi::api::coordination::v1::Lease;
-use kube::{Api, api::PostParams};
+use kube::ResourceExt;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use tokio::{
     sync::{Notify, mpsc, watch},
     time::sleep,
@@ -22,8 +24,9 @@ use tokio::{
 use tracing::{debug, info};
 
 use crate::{
+    controller::{context::ClusterContext, handle::ObjectHandle},
     k8s::{
-        client::{ApiError, Connection, get_named, within},
+        client::ApiError,
         inventory::{Health, Inventory},
     },
     limits::Backoff,
@@ -61,14 +64,11 @@ struct SavedIdentity {
 }
 
 impl Identities {
-    pub fn start(
-        connection: &Connection,
-        inventory: &Arc<Inventory>,
-        is_leader: watch::Receiver<bool>,
-    ) -> Arc<Self> {
+    pub fn start(context: &ClusterContext, is_leader: watch::Receiver<bool>) -> Arc<Self> {
+        let connection = &context.connection;
         let (events, receiver) = mpsc::unbounded_channel();
         let identities = Arc::new(Self {
-            inventory: inventory.clone(),
+            inventory: context.inventory.clone(),
             events,
             pinned: Mutex::default(),
             changed: Notify::new(),
@@ -80,7 +80,9 @@ impl Identities {
         );
         connection.spawn(
             "the saving of identities",
-            identities.clone().keep_saved(connection.clone(), is_leader),
+            identities
+                .clone()
+                .keep_saved(ObjectHandle::new(connection, NAMESPACE, LEASE), is_leader),
         );
         identities
     }
@@ -147,7 +149,7 @@ impl Identities {
 
     async fn keep_saved(
         self: Arc<Self>,
-        connection: Connection,
+        handle: ObjectHandle<Lease>,
         mut is_leader: watch::Receiver<bool>,
     ) {
         let mut health = self.inventory.health();
@@ -157,7 +159,7 @@ impl Identities {
             _ = health.wait_for(Health::is_current).await;
             self.prune();
             if *is_leader.borrow_and_update() {
-                match self.synchronize(&connection).await {
+                match self.synchronize(&handle).await {
                     Ok(()) => backoff.reset(),
                     Err(error) if error.code() == Some(403) => {
                         if !std::mem::replace(&mut is_forbidden, true) {
@@ -191,10 +193,9 @@ impl Identities {
     }
 
     /// Takes in the saved records, and saves those that it has besides.
-    async fn synchronize(&self, connection: &Connection) -> Result<(), ApiError> {
-        let api = Api::<Lease>::namespaced(connection.client(), NAMESPACE);
-        let mut lease = get_named(&api, LEASE).await?.unwrap_or_default();
-        let annotations = lease.metadata.annotations.get_or_insert_default();
+    async fn synchronize(&self, handle: &ObjectHandle<Lease>) -> Result<(), ApiError> {
+        let mut lease = handle.get().await?;
+        let annotations = lease.annotations_mut();
         let json = annotations.get(ANNOTATION).map_or("[]", String::as_str);
         let saved: Vec<SavedIdentity> = serde_json::from_str(json).unwrap_or_default();
         for record in &saved {
@@ -215,23 +216,17 @@ impl Identities {
             machine: identity.machine.clone(),
             uid: identity.machine_uid.clone(),
         };
-        let wanted: Vec<_> = self
+        let wanted = self
             .pinned
             .lock()
             .values()
             .take(MAX_SAVED)
             .map(to_saved)
-            .collect();
+            .collect_vec();
         if wanted == saved || self.inventory.config().approver != ApproverMode::Active {
             return Ok(());
         }
-        annotations.insert(
-            ANNOTATION.into(),
-            serde_json::to_string(&wanted).map_err(kube::Error::SerdeError)?,
-        );
-        lease.metadata.name = Some(LEASE.into());
-        // A PUT also creates a Lease.
-        within(api.replace(LEASE, &PostParams::default(), &lease)).await?;
-        Ok(())
+        annotations.insert(ANNOTATION.into(), json!(wanted).to_string());
+        handle.put(&lease).await.map(drop)
     }
 }

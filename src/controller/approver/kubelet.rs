@@ -33,6 +33,14 @@ use crate::{
 
 const TIMEOUT: Duration = Duration::from_secs(3);
 const MAX_DIALS: usize = 16;
+const DIALS_PER_NODE: Rate = Rate {
+    burst: 10,
+    refill: Duration::from_secs(10),
+};
+const DIALS: Rate = Rate {
+    burst: 1000,
+    refill: Duration::from_millis(20),
+};
 
 /// Whom to ask, and whom to believe.
 #[derive(Clone, PartialEq)]
@@ -56,7 +64,8 @@ pub enum KubeletError {
 impl KubeletTarget {
     /// `None` where the rule does not apply: outside OpenShift, or for a Node that says not where it listens.
     pub fn of(view: &View<'_>, node: &NodeName) -> Option<Self> {
-        let (facts, stored) = (view.facts(), view.node(node.as_str())?);
+        let facts = view.facts();
+        let stored = view.node(node.as_str())?;
         // The node chooses this address, so it must not lead to a cloud's metadata service.
         let is_dialable = |ip: &IpAddr| ip.is_loopback() || is_usable(*ip);
         let address = SocketAddr::new(
@@ -97,21 +106,11 @@ impl Object for HostSubnet {
 impl Kubelets {
     /// For the kubelets of this cluster.
     pub fn new(connection: &Connection) -> Self {
-        let (each, all) = (
-            Rate {
-                burst: 10,
-                refill: Duration::from_secs(10),
-            },
-            Rate {
-                burst: 1000,
-                refill: Duration::from_millis(20),
-            },
-        );
         let host_subnets = ApiSource::v1(connection, "network.openshift.io", "hostsubnets");
         Self {
             host_subnets,
             dials: Semaphore::new(MAX_DIALS),
-            budget: Budget::new(each, all),
+            budget: Budget::new(DIALS_PER_NODE, DIALS),
         }
     }
 
@@ -153,48 +152,42 @@ async fn served_sans(target: &KubeletTarget) -> Result<Vec<Entry>, KubeletError>
     let stream = TcpStream::connect(target.address)
         .await
         .map_err(|_| KubeletError::Unreachable)?;
-    let verified = async {
-        let stream = connector(&target.authorities)?
-            .connect(target.address.ip().into(), stream)
-            .await
-            .ok()?;
-        let (_, certificate) =
-            x509_parser::parse_x509_certificate(stream.get_ref().1.peer_certificates()?.first()?)
-                .ok()?;
-        node_of(&pkcs10::common_name(certificate.subject()).ok()?)
-            .filter(|owner| *owner == target.node)?;
-        pkcs10::sans(
-            certificate
-                .get_extension_unique(&OID_X509_EXT_SUBJECT_ALT_NAME)
-                .ok()??
-                .value,
-        )
-        .ok()
-    };
-    verified.await.ok_or(KubeletError::NoCertificate)
+    verified_sans(target, stream)
+        .await
+        .ok_or(KubeletError::NoCertificate)
 }
 
-fn connector(authorities: &str) -> Option<TlsConnector> {
-    let (mut roots, provider) = (RootCertStore::empty(), tls::provider());
+/// `None` unless the kubelet proves that it holds a valid certificate for this node.
+async fn verified_sans(target: &KubeletTarget, stream: TcpStream) -> Option<Vec<Entry>> {
+    let provider = tls::provider();
+    let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(
-        CertificateDer::pem_slice_iter(authorities.as_bytes()).flatten(),
+        CertificateDer::pem_slice_iter(target.authorities.as_bytes()).flatten(),
     );
-    let verifier = Arc::new(AnyName {
+    let verifier = AnyName {
         roots,
         algorithms: provider.signature_verification_algorithms,
-    });
-    let builder = ClientConfig::builder_with_provider(provider.into())
+    };
+    let config = ClientConfig::builder_with_provider(provider.into())
         .with_safe_default_protocol_versions()
+        .ok()?
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(verifier))
+        .with_no_client_auth();
+    let stream = TlsConnector::from(Arc::new(config))
+        .connect(target.address.ip().into(), stream)
+        .await
         .ok()?;
-    Some(
-        Arc::new(
-            builder
-                .dangerous()
-                .with_custom_certificate_verifier(verifier)
-                .with_no_client_auth(),
-        )
-        .into(),
-    )
+
+    let leaf = stream.get_ref().1.peer_certificates()?.first()?;
+    let (_, leaf) = x509_parser::parse_x509_certificate(leaf).ok()?;
+    if node_of(&pkcs10::common_name(leaf.subject()).ok()?)? != target.node {
+        return None;
+    }
+    let sans = leaf
+        .get_extension_unique(&OID_X509_EXT_SUBJECT_ALT_NAME)
+        .ok()??;
+    pkcs10::sans(sans.value).ok()
 }
 
 /// Checks the chain, the dates and the key, but no host name: the CN says whose certificate it is.

@@ -22,7 +22,7 @@ use crate::{
     policy::DependencyKey,
 };
 
-#[derive(Clone, Copy, Eq, PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 enum State {
     /// It waits for a change, for evidence or for a timer.
     Waiting,
@@ -34,31 +34,31 @@ enum State {
     ApprovingStale,
 }
 
-/// What is remembered of a CSR between turns.
-pub struct History {
-    /// Most CSRs never need any.
-    pub evidence: Option<Box<EvidenceCache>>,
-    /// A hash of the last result that was counted.
-    pub counted: Option<u64>,
-    /// A hash of the last notice that was posted.
-    pub posted: Option<u64>,
-    pub approval_retries: Backoff,
-    /// For Events that are over the budget.
-    pub event_retries: Backoff,
-}
-
-struct Item {
+/// One version of a pending CSR, and what is remembered of it between turns.
+pub struct QueuedCsr {
     csr: Arc<Csr>,
     state: State,
     /// Since when it has wanted a turn.
     due: Instant,
     timer: Option<delay_queue::Key>,
-    history: History,
+    /// Most CSRs never need any.
+    pub evidence: Option<Box<EvidenceCache>>,
+    pub reported: Reported,
+    pub approval_retries: Backoff,
+    /// For Events that are over the budget.
+    pub event_retries: Backoff,
+}
+
+/// Hashes of the last result that was counted, and of the last notice that was posted.
+#[derive(Default)]
+pub struct Reported {
+    pub counted: Option<u64>,
+    pub posted: Option<u64>,
 }
 
 #[derive(Default)]
 pub struct Queue {
-    items: HashMap<Arc<str>, Item>,
+    items: HashMap<Arc<str>, QueuedCsr>,
     turns: FairQueue,
     timers: DelayQueue<Arc<str>>,
     dependents: Dependents<Arc<str>>,
@@ -70,27 +70,21 @@ impl Queue {
         let old = self.remove(name);
         let Some(csr) = csr else { return };
         let same = old.filter(|old| old.csr.meta.uid == csr.meta.uid);
-        let history = History {
+        let item = QueuedCsr {
+            csr,
+            state: State::Waiting,
+            due: Instant::now(),
+            timer: None,
             evidence: None,
-            counted: same.as_ref().and_then(|old| old.history.counted),
-            posted: same.as_ref().and_then(|old| old.history.posted),
+            reported: same.map(|old| old.reported).unwrap_or_default(),
             approval_retries: Backoff::new(Duration::from_millis(100), Duration::from_secs(10)),
             event_retries: Backoff::new(Duration::from_secs(10), Duration::from_secs(600)),
         };
-        self.items.insert(
-            name.clone(),
-            Item {
-                csr,
-                state: State::Waiting,
-                due: Instant::now(),
-                timer: None,
-                history,
-            },
-        );
+        self.items.insert(name.clone(), item);
         self.wake(name);
     }
 
-    fn remove(&mut self, name: &Arc<str>) -> Option<Item> {
+    fn remove(&mut self, name: &Arc<str>) -> Option<QueuedCsr> {
         let item = self.items.remove(name)?;
         if let State::Queued(ticket) = item.state {
             self.turns.remove(item.csr.username(), ticket);
@@ -103,11 +97,7 @@ impl Queue {
     }
 
     /// `None` if this version of the CSR is no longer pending.
-    pub fn history(&mut self, csr: &Arc<Csr>) -> Option<&mut History> {
-        Some(&mut self.item(csr)?.history)
-    }
-
-    fn item(&mut self, csr: &Arc<Csr>) -> Option<&mut Item> {
+    pub fn item(&mut self, csr: &Arc<Csr>) -> Option<&mut QueuedCsr> {
         self.items
             .get_mut(csr.meta.name.as_str())
             .filter(|item| Arc::ptr_eq(&item.csr, csr))

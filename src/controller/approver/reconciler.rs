@@ -1,20 +1,16 @@
 //! The approver's loop. Deciding takes a few lookups and happens here. All that waits on a network runs beside it.
 
-use std::{
-    panic::resume_unwind,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{panic::resume_unwind, sync::Arc, time::Duration};
 
 use governor::DefaultDirectRateLimiter;
 use tokio::{
     sync::{mpsc, watch},
-    task::{JoinError, JoinSet},
+    task::JoinSet,
 };
 use tracing::{debug, info, warn};
 
 use super::{
-    approval::{Approvals, ApproveError},
+    approval::{self, ApproveError},
     backlog::Backlog,
     evidence::{CsrBody, Fetch, FetchError, Fetched, Fetcher},
     identities::Identities,
@@ -22,10 +18,13 @@ use super::{
     queue::Queue,
 };
 use crate::{
-    controller::telemetry::{Channel, EventTarget, Metrics, Notice, Notices, metrics::Outcome},
-    k8s::{csr::Csr, inventory::Inventory},
+    controller::{
+        context::ClusterContext,
+        telemetry::{Channel, EventTarget, Outcome, fingerprint},
+    },
+    k8s::csr::{Csr, csr_source},
     limits::Rate,
-    policy::{Evidence, Gate, Need, Reason, Verdict, config::ApproverMode},
+    policy::{Gate, Need, Reason, Verdict, config::ApproverMode},
     text,
 };
 
@@ -40,20 +39,10 @@ const WARNINGS: Rate = Rate {
 /// Stands for "would approve" among the hashes of results.
 const WOULD_APPROVE: u64 = 0;
 
-pub struct Reconciler {
-    pub inventory: Arc<Inventory>,
-    pub backlog: Arc<Backlog>,
-    pub identities: Arc<Identities>,
-    pub approvals: Arc<Approvals>,
-    pub fetcher: Arc<Fetcher>,
-    pub notices: Arc<Notices>,
-    pub metrics: Arc<Metrics>,
-    pub concurrency: usize,
-}
-
-/// A [`Reconciler`] at work.
-struct Loop {
-    parts: Reconciler,
+struct Reconciler {
+    context: Arc<ClusterContext>,
+    backlog: Arc<Backlog>,
+    fetcher: Arc<Fetcher>,
     queue: Queue,
     attempts: JoinSet<Attempt>,
     fetches: JoinSet<(Arc<Csr>, Result<Fetched, FetchError>)>,
@@ -64,7 +53,6 @@ struct Loop {
 struct Attempt {
     csr: Arc<Csr>,
     mode: ApproverMode,
-    due: Instant,
     result: Result<Verdict, ApproveError>,
 }
 
@@ -77,49 +65,44 @@ struct Turn {
     kubelet: Option<KubeletTarget>,
 }
 
-impl Reconciler {
-    /// Works through the CSRs that `arrivals` names, while it leads and the inventory is current.
-    pub async fn run(
-        self,
-        mut arrivals: mpsc::UnboundedReceiver<Arc<str>>,
-        mut is_leader: watch::Receiver<bool>,
-    ) {
-        let changes = self.inventory.subscribe();
-        let mut health = self.inventory.health();
-        let mut this = Loop {
-            parts: self,
-            queue: Queue::default(),
-            attempts: JoinSet::new(),
-            fetches: JoinSet::new(),
-            warnings: WARNINGS.limiter(),
-        };
-        loop {
-            let mode = this.parts.inventory.config().approver;
-            // A dry run writes nothing, so it needs no Lease.
-            let is_on = mode == ApproverMode::DryRun
-                || mode == ApproverMode::Active && *is_leader.borrow_and_update();
-            let has_slot = this.attempts.len() < this.parts.concurrency;
-            let may_work = is_on
-                && has_slot
-                && health.borrow_and_update().is_current()
-                && this.queue.has_turns();
-            tokio::select! {
-                Some(name) = arrivals.recv() => this.arrived(&name),
-                changes = changes.next() => this.queue.wake_affected(&changes),
-                Some(Some(attempt)) = async { this.attempts.join_next().await.map(joined) } => this.attempted(attempt),
-                Some(Some((csr, result))) = async { this.fetches.join_next().await.map(joined) } => this.fetched(&csr, result),
-                () = this.queue.run_timers() => {}
-                Ok(()) = is_leader.changed() => {}
-                Ok(()) = health.changed() => {}
-                () = tokio::task::yield_now(), if may_work => this.take_turn(mode),
-            }
+/// Starts the approver's tasks on the cluster's connection. At most `concurrency` approvals are under way at once.
+pub fn start(
+    context: &Arc<ClusterContext>,
+    is_leader: watch::Receiver<bool>,
+    concurrency: usize,
+) -> Arc<Backlog> {
+    let connection = &context.connection;
+    let backlog = Arc::new(Backlog::new(
+        context,
+        Identities::start(context, is_leader.clone()),
+    ));
+    let (sender, arrivals) = mpsc::unbounded_channel();
+    let watched = backlog.clone();
+    let watch = csr_source(connection).watch(move |update| {
+        if let Some(name) = watched.apply(update) {
+            _ = sender.send(name);
         }
-    }
+    });
+    connection.spawn("the watch of CSRs", watch);
+    let reconciler = Reconciler {
+        context: context.clone(),
+        backlog: backlog.clone(),
+        fetcher: Arc::new(Fetcher::new(connection)),
+        queue: Queue::default(),
+        attempts: JoinSet::new(),
+        fetches: JoinSet::new(),
+        warnings: WARNINGS.limiter(),
+    };
+    connection.spawn(
+        "the approver",
+        reconciler.run(arrivals, is_leader, concurrency),
+    );
+    backlog
 }
 
 /// A task that has panicked would leave its CSR stuck for ever, so the loop ends with it.
-fn joined<T>(result: Result<T, JoinError>) -> Option<T> {
-    match result {
+async fn next_ended<T: 'static>(tasks: &mut JoinSet<T>) -> Option<T> {
+    match tasks.join_next().await? {
         Err(error) if error.is_panic() => resume_unwind(error.into_panic()),
         result => result.ok(),
     }
@@ -130,22 +113,55 @@ fn reservation(csr_name: &str) -> String {
     format!("approving/{csr_name}")
 }
 
-impl Loop {
+impl Reconciler {
+    /// Works through the CSRs that `arrivals` names, while it leads and the inventory is current.
+    async fn run(
+        mut self,
+        mut arrivals: mpsc::UnboundedReceiver<Arc<str>>,
+        mut is_leader: watch::Receiver<bool>,
+        concurrency: usize,
+    ) {
+        let changes = self.context.inventory.subscribe();
+        let mut health = self.context.inventory.health();
+        loop {
+            let mode = self.context.inventory.config().approver;
+            // A dry run writes nothing, so it needs no Lease.
+            let is_on = mode == ApproverMode::DryRun
+                || mode == ApproverMode::Active && *is_leader.borrow_and_update();
+            let may_work = is_on
+                && self.attempts.len() < concurrency
+                && health.borrow_and_update().is_current()
+                && self.queue.has_turns();
+            tokio::select! {
+                Some(name) = arrivals.recv() => self.arrived(&name),
+                changes = changes.next() => self.queue.wake_affected(&changes),
+                Some(attempt) = next_ended(&mut self.attempts) => self.attempted(attempt),
+                Some((csr, result)) = next_ended(&mut self.fetches) => self.fetched(&csr, result),
+                () = self.queue.run_timers() => {}
+                Ok(()) = is_leader.changed() => {}
+                Ok(()) = health.changed() => {}
+                () = tokio::task::yield_now(), if may_work => self.take_turn(mode),
+            }
+        }
+    }
+
     fn arrived(&mut self, name: &Arc<str>) {
         // If the approval has landed, the backlog has recorded its identity by now.
-        self.parts.inventory.set_identity(&reservation(name), None);
-        self.queue.replace(name, self.parts.backlog.get(name));
+        self.context
+            .inventory
+            .set_identity(&reservation(name), None);
+        self.queue.replace(name, self.backlog.get(name));
     }
 
     fn take_turn(&mut self, mode: ApproverMode) {
         let Some(csr) = self.queue.next_turn() else {
             return;
         };
-        if !csr.is_covered(&self.parts.inventory.config()) {
+        if !csr.is_covered(&self.context.inventory.config()) {
             return;
         }
-        let knows_identities = self.parts.backlog.is_current()
-            && (mode == ApproverMode::DryRun || self.parts.identities.is_loaded());
+        let knows_identities = self.backlog.is_current()
+            && (mode == ApproverMode::DryRun || self.backlog.identities.is_loaded());
         if csr.gate == Gate::Client && !knows_identities {
             self.queue.wake_within(&csr.meta.name, IDENTITY_POLL);
             return;
@@ -167,10 +183,11 @@ impl Loop {
 
     /// Asks the policy. `None` if the CSR is a large one that has to be read first.
     fn decide(&mut self, csr: &Arc<Csr>) -> Option<Turn> {
-        let mut cache = self.queue.history(csr)?.evidence.as_deref_mut();
+        let mut cache = self.queue.item(csr)?.evidence.as_deref_mut();
         let (evidence, body) = cache
             .as_mut()
-            .map_or((Evidence::default(), None), |cache| cache.for_turn());
+            .map(|cache| cache.for_turn())
+            .unwrap_or_default();
         let body = if csr.is_whole() {
             CsrBody {
                 csr: csr.clone(),
@@ -180,18 +197,16 @@ impl Loop {
             body?
         };
 
-        let inventory = &self.parts.inventory;
+        let inventory = &self.context.inventory;
         let (turn, dependencies, deadline) = inventory.read(|view| {
             let (verdict, needs) = body.csr.decide(view, &evidence);
-            let sample = if csr.is_whole() {
-                None
-            } else {
-                Some(Arc::new(body.csr.sample(&verdict)))
-            };
-            if let Some(sample) = &sample {
+            let mut sample = None;
+            if !csr.is_whole() {
                 // What a large CSR rests on is as large. The sample's dependencies are enough to wake it.
                 view.take_dependencies();
-                sample.verdict(view);
+                sample
+                    .insert(Arc::new(body.csr.sample(&verdict)))
+                    .verdict(view);
             }
             if let Some(cache) = cache {
                 cache.end_turn(sample);
@@ -201,19 +216,17 @@ impl Loop {
             } else {
                 None
             };
-            (
-                Turn {
-                    body,
-                    verdict,
-                    needs,
-                    kubelet,
-                },
-                view.take_dependencies(),
-                view.take_deadline(),
-            )
+            let turn = Turn {
+                body,
+                verdict,
+                needs,
+                kubelet,
+            };
+            (turn, view.take_dependencies(), view.take_deadline())
         });
 
         self.queue.set_dependencies(&csr.meta.name, dependencies);
+
         if let Some(deadline) = deadline {
             let delay = deadline
                 .duration_since(inventory.now())
@@ -221,17 +234,17 @@ impl Loop {
                 .unwrap_or_default();
             // The timer's range is limited, and the Event's refresh comes sooner anyway.
             self.queue
-                .wake_within(&csr.meta.name, self.parts.notices.period().min(delay));
+                .wake_within(&csr.meta.name, self.context.notices.period().min(delay));
         }
         Some(turn)
     }
 
     fn fetch(&mut self, csr: Arc<Csr>, fetch: Fetch) {
-        let Some(history) = self.queue.history(&csr) else {
+        let Some(item) = self.queue.item(&csr) else {
             return;
         };
-        if history.evidence.get_or_insert_default().begin_fetch() {
-            let fetcher = self.parts.fetcher.clone();
+        if item.evidence.get_or_insert_default().begin_fetch() {
+            let fetcher = self.fetcher.clone();
             self.fetches.spawn(async move {
                 let result = fetcher.fetch(&csr, fetch).await;
                 (csr, result)
@@ -240,11 +253,7 @@ impl Loop {
     }
 
     fn fetched(&mut self, csr: &Arc<Csr>, result: Result<Fetched, FetchError>) {
-        let Some(cache) = self
-            .queue
-            .history(csr)
-            .and_then(|history| history.evidence.as_mut())
-        else {
+        let Some(cache) = self.queue.item(csr).and_then(|item| item.evidence.as_mut()) else {
             return;
         };
         let Err(error) = cache.end_fetch(result) else {
@@ -259,17 +268,17 @@ impl Loop {
 
     /// If the renewal rule may still apply, it first fetches the kubelet's certificate.
     fn leave_pending(&mut self, csr: Arc<Csr>, turn: Turn, mode: ApproverMode) {
-        let Some(history) = self.queue.history(&csr) else {
+        let Some(item) = self.queue.item(&csr) else {
             return;
         };
         let mut retry = None;
         if let Some(kubelet) = turn.kubelet {
-            retry = history.evidence.get_or_insert_default().wait_for(&kubelet);
+            retry = item.evidence.get_or_insert_default().wait_for(&kubelet);
             if retry == Some(Duration::ZERO) {
                 return self.fetch(csr, Fetch::Certificate(kubelet));
             }
         } else if turn.verdict.reason() == Some(Reason::NotInDNS) {
-            retry = Some(history.evidence.get_or_insert_default().retries.delay());
+            retry = Some(item.evidence.get_or_insert_default().retries.delay());
         }
         if let Some(delay) = retry {
             self.queue.wake_within(&csr.meta.name, delay);
@@ -281,97 +290,73 @@ impl Loop {
         let Some(due) = self.queue.begin_approval(&csr) else {
             return;
         };
-        let Turn {
-            body,
-            verdict,
-            needs,
-            ..
-        } = turn;
         // Reserved at once, or two names that are decided together could both get the Machine.
         if mode == ApproverMode::Active {
             let key = reservation(&csr.meta.name);
-            self.parts
+            self.context
                 .inventory
-                .set_identity(&key, body.csr.identity(&key, &verdict));
+                .set_identity(&key, turn.body.csr.identity(&key, &turn.verdict));
         }
-        let approvals = self.parts.approvals.clone();
+        let context = self.context.clone();
         self.attempts.spawn(async move {
-            let mut result = approvals.confirm(&body.csr, verdict, needs).await;
-            if let (Ok(verdict), ApproverMode::Active) = (&result, mode)
-                && let Err(error) = approvals.write(&body.csr, verdict).await
-            {
-                result = Err(error);
+            let result =
+                approval::approve(&context, &turn.body.csr, turn.verdict, turn.needs, mode).await;
+            drop(turn.body.permit);
+            match result {
+                Ok(_) if mode == ApproverMode::Active => {
+                    context
+                        .metrics
+                        .decided(csr.gate.into(), Outcome::Approved, None);
+                    context
+                        .metrics
+                        .approval_duration
+                        .observe(due.elapsed().as_secs_f64());
+                }
+                Err(ApproveError::Api(_)) => tokio::time::sleep(FAILURE_PAUSE).await,
+                _ => {}
             }
-            drop(body.permit);
-            if matches!(result, Err(ApproveError::Api(_))) {
-                tokio::time::sleep(FAILURE_PAUSE).await;
-            }
-            Attempt {
-                csr,
-                mode,
-                due,
-                result,
-            }
+            Attempt { csr, mode, result }
         });
     }
 
-    fn attempted(
-        &mut self,
-        Attempt {
-            csr,
-            mode,
-            due,
-            result,
-        }: Attempt,
-    ) {
+    fn attempted(&mut self, Attempt { csr, mode, result }: Attempt) {
         if result.is_ok() && mode == ApproverMode::Active {
-            self.parts
-                .metrics
-                .decided(csr.gate.into(), Outcome::Approved, None);
-            self.parts
-                .metrics
-                .approval_duration
-                .observe(due.elapsed().as_secs_f64());
             return;
         }
         self.queue.cancel_approval(&csr);
-        let Some(history) = self.queue.history(&csr) else {
+        let Some(item) = self.queue.item(&csr) else {
             return;
         };
-        let delay = history.approval_retries.delay();
+        let name = &csr.meta.name;
+        let delay = item.approval_retries.delay();
         match result {
-            Ok(verdict) => return self.report_dry_run(&csr, &verdict),
+            Ok(verdict) => {
+                item.reported.posted = None;
+                if item.reported.counted.replace(WOULD_APPROVE) != Some(WOULD_APPROVE) {
+                    info!(node = %csr.node, "would approve {} CSR {} for {verdict}", csr.gate, text::excerpt(name));
+                    self.context
+                        .metrics
+                        .decided(csr.gate.into(), Outcome::WouldApprove, None);
+                }
+                return;
+            }
             Err(ApproveError::Refused(verdict)) => {
-                self.parts
+                self.context
                     .inventory
-                    .set_identity(&reservation(&csr.meta.name), None);
+                    .set_identity(&reservation(name), None);
                 self.report_pending(&csr, &verdict, mode);
             }
             // After these two the identity stays reserved: the write may have landed, and the watch will tell.
-            Err(ApproveError::Changed) => debug!(
-                "CSR {} or its Machine has changed",
-                text::excerpt(&csr.meta.name)
-            ),
+            Err(ApproveError::Changed) => {
+                debug!("CSR {} or its Machine has changed", text::excerpt(name))
+            }
             Err(ApproveError::Api(error)) => self.report_error(&csr, &error),
         }
-        self.queue.wake_within(&csr.meta.name, delay);
-    }
-
-    fn report_dry_run(&mut self, csr: &Arc<Csr>, verdict: &Verdict) {
-        let Some(history) = self.queue.history(csr) else {
-            return;
-        };
-        history.posted = None;
-        if history.counted.replace(WOULD_APPROVE) != Some(WOULD_APPROVE) {
-            info!(node = %csr.node, "would approve {} CSR {} for {verdict}", csr.gate, text::excerpt(&csr.meta.name));
-            self.parts
-                .metrics
-                .decided(csr.gate.into(), Outcome::WouldApprove, None);
-        }
+        self.queue.wake_within(name, delay);
     }
 
     fn report_error(&self, csr: &Csr, error: &dyn std::error::Error) {
-        self.parts
+        self.context
             .metrics
             .decided(csr.gate.into(), Outcome::Error, None);
         if self.warnings.check().is_ok() {
@@ -381,35 +366,25 @@ impl Loop {
 
     /// Counts each new verdict, and says why the CSR waits: at once, and again before that Event expires.
     fn report_pending(&mut self, csr: &Arc<Csr>, verdict: &Verdict, mode: ApproverMode) {
-        let (Some(history), Some(reason)) = (self.queue.history(csr), verdict.reason()) else {
+        let notices = &self.context.notices;
+        let notice = notices.draft(verdict, EventTarget::csr(csr), verdict.to_string());
+        let (Some(item), Some(mut notice)) = (self.queue.item(csr), notice) else {
             return;
         };
-        let notices = &self.parts.notices;
-        let mut notice = Notice {
-            node: verdict.node.clone(),
-            target: EventTarget::Csr {
-                name: csr.meta.name.clone(),
-                uid: csr.meta.uid.clone(),
-            },
-            is_log_only: mode == ApproverMode::DryRun,
-            reason,
-            message: verdict.to_string(),
-            dedup_epoch: 0,
-        };
-        let result = notice.fingerprint();
-        if history.counted.replace(result) != Some(result) {
-            self.parts
+        notice.is_log_only = mode == ApproverMode::DryRun;
+        let result = fingerprint(&(&notice.message, notice.reason, notice.is_log_only));
+        if item.reported.counted.replace(result) != Some(result) {
+            self.context
                 .metrics
-                .decided(csr.gate.into(), Outcome::Pending, Some(reason.into()));
+                .decided(csr.gate.into(), Outcome::Pending, verdict.reason());
         }
 
-        notice.dedup_epoch = notices.dedup_epoch();
-        let fingerprint = Some(notice.fingerprint());
+        let posted = Some(fingerprint(&notice));
         let mut delay = notices.period();
-        if history.posted == fingerprint || notices.post(Channel::Approver, notice) {
-            history.posted = fingerprint;
+        if item.reported.posted == posted || notices.post(Channel::Approver, notice).is_ok() {
+            item.reported.posted = posted;
         } else {
-            delay = delay.min(history.event_retries.delay());
+            delay = delay.min(item.event_retries.delay());
         }
         self.queue.wake_within(&csr.meta.name, delay);
     }

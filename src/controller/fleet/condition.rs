@@ -1,6 +1,6 @@
 //! A cluster's condition. An error that lasts goes into the log, and into an Event on its Cluster.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use k8s_openapi::api::core::v1::ObjectReference;
 use tokio::{
@@ -9,7 +9,7 @@ use tokio::{
 };
 use tracing::{info, warn};
 
-use super::{events::EventQueue, publisher::PublishStatus};
+use super::{context::FleetContext, publisher::PublishStatus};
 use crate::{controller::server::Controllers, k8s::fleet::ClusterError};
 
 /// A new list, or a Secret that comes a moment after its Cluster, is nobody's concern.
@@ -23,7 +23,7 @@ pub struct ClusterCondition {
     pub outage: Option<ClusterError>,
     pub config_error: Option<ClusterError>,
     pub publishing: PublishStatus,
-    pub controllers: Option<Arc<Controllers>>,
+    pub controllers: Option<Controllers>,
 }
 
 impl ClusterCondition {
@@ -49,25 +49,21 @@ impl ClusterCondition {
     }
 }
 
-pub struct ConditionReporter {
-    cluster: ObjectReference,
-    events: EventQueue,
+pub struct ConditionReporter<'a> {
+    cluster: &'a ObjectReference,
+    context: &'a FleetContext,
     is_leader: watch::Receiver<bool>,
     /// The error, and when it is next to be reported.
     pending: Option<(ClusterError, Instant)>,
     has_reported: bool,
 }
 
-impl ConditionReporter {
-    pub fn new(
-        cluster: ObjectReference,
-        events: EventQueue,
-        is_leader: watch::Receiver<bool>,
-    ) -> Self {
+impl<'a> ConditionReporter<'a> {
+    pub fn new(cluster: &'a ObjectReference, context: &'a FleetContext) -> Self {
         Self {
             cluster,
-            events,
-            is_leader,
+            context,
+            is_leader: context.controllers.is_leader.clone(),
             pending: None,
             has_reported: false,
         }
@@ -97,9 +93,10 @@ impl ConditionReporter {
                 () = sleep_until(*due) => {
                     warn!(reason = error.reason(), "{error}");
                     self.has_reported = true;
+                    let events = &self.context.events;
                     let is_done = !*self.is_leader.borrow()
-                        || self.events.post(&self.cluster, &*error, error.reason(), &error.to_string());
-                    *due = Instant::now() + if is_done { self.events.period() } else { RETRY };
+                        || events.post(self.cluster, &*error, error.reason(), &error.to_string());
+                    *due = Instant::now() + if is_done { events.period } else { RETRY };
                 }
             }
         }

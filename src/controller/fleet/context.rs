@@ -1,13 +1,12 @@
 //! What all clusters of a fleet share.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use tokio::sync::watch;
 
-use super::{events::EventQueue, publisher::PublishOptions};
 use crate::{
     config_file::ParsedConfig,
-    controller::server::ControllerOptions,
+    controller::{server::ControllerOptions, telemetry::EventQueue},
     k8s::{
         client::{FleetLimits, Key},
         fleet::Selection,
@@ -16,7 +15,6 @@ use crate::{
 };
 
 /// The `--fleet*` flags.
-#[derive(Clone)]
 pub struct FleetOptions {
     pub selection: Selection,
     pub dials_kubelets: bool,
@@ -33,7 +31,8 @@ pub struct FleetContext {
     pub events: EventQueue,
     pub limits: FleetLimits,
     pub reads: SecretReads,
-    pub publishing: Option<PublishOptions>,
+    /// How long published data counts after a renewal. A change of leader must fit in it.
+    pub published_lease: Duration,
 }
 
 /// Each kind of read has its own rate, so that no cluster's fault delays another's start.
@@ -46,17 +45,6 @@ pub struct SecretReads {
     pub rejected: FifoLimiter,
     /// In case of a change.
     pub routine: FifoLimiter,
-}
-
-impl Default for SecretReads {
-    fn default() -> Self {
-        Self {
-            first: FifoLimiter::per_second(100),
-            awaited: FifoLimiter::per_second(50),
-            rejected: FifoLimiter::per_second(10),
-            routine: FifoLimiter::per_second(10),
-        }
-    }
 }
 
 /// The value of the `cluster` label in metrics and logs.

@@ -5,9 +5,9 @@ use std::{sync::Arc, time::Duration};
 use k8s_openapi::api::core::v1::ObjectReference;
 use tokio::sync::{mpsc, watch};
 
-use super::{events::EventQueue, machines::ClusterMachines};
+use super::machines::ClusterMachines;
 use crate::{
-    controller::telemetry::Notice,
+    controller::telemetry::{EventQueue, Notice},
     k8s::{client::SyncStatus, inventory::Inventory},
     limits::Rate,
     policy::{MachineApi, NodeName},
@@ -28,14 +28,13 @@ pub async fn copy_to_machines(
     let limiter = RATE.limiter();
     while let Some(notice) = notices.recv().await {
         let machines = machines.borrow().clone();
-        let Some(machine) = reference(&notice.node, &inventory, &machines) else {
-            continue;
-        };
-        if limiter.check().is_ok() {
+        if let Some(machine) = reference(&notice.node, &inventory, &machines)
+            && limiter.check().is_ok()
+        {
             events.post(
                 &machine,
                 &notice.message,
-                &notice.reason.to_string(),
+                notice.reason.into(),
                 &notice.message,
             );
         }

@@ -25,13 +25,15 @@ use crate::{
     policy::{Machine, MachineApi},
 };
 
+type ByName<T> = BTreeMap<Arc<str>, Arc<T>>;
+
 /// The Machines of one Cluster.
 #[derive(Clone, Default)]
 pub struct ClusterMachines {
     pub status: Option<SyncStatus>,
-    pub by_name: BTreeMap<Arc<str>, Arc<Machine>>,
+    pub by_name: ByName<Machine>,
     /// By the MachinePool's name.
-    pools: BTreeMap<String, Arc<[PoolMember]>>,
+    pools: ByName<[PoolMember]>,
 }
 
 impl ClusterMachines {
@@ -60,17 +62,35 @@ struct Routes {
     status: Option<SyncStatus>,
     /// By the Cluster's key. Machines may come before their Cluster, and outlast it.
     clusters: HashMap<Arc<Key>, watch::Sender<ClusterMachines>>,
-    /// Each Machine's Cluster.
+}
+
+/// Files the objects of one watch under their Clusters.
+struct Sorter<'a, T: ?Sized> {
+    routes: &'a Mutex<Routes>,
+    /// Where a Cluster keeps objects of this kind.
+    table: fn(&mut ClusterMachines) -> &mut ByName<T>,
+    /// Each object's Cluster.
     owners: HashMap<Key, Arc<Key>>,
-    /// Each MachinePool's Cluster.
-    pool_owners: HashMap<Key, Arc<Key>>,
 }
 
 impl MachineRouter {
     pub async fn watch_machines(self: Arc<Self>, source: ApiSource) {
+        let mut sorter = Sorter {
+            routes: &self.routes,
+            table: |it| &mut it.by_name,
+            owners: HashMap::new(),
+        };
         let sink = |update: Update<MachineObject>| match update {
-            Update::Put(machine) => self.routes.lock().put(&machine),
-            Update::Delete(key) => self.routes.lock().remove(&key),
+            Update::Put(object) => {
+                let key = object.meta().key();
+                let machine = object.record(MachineApi::ClusterApi);
+                let cluster = Key {
+                    namespace: key.namespace.clone(),
+                    name: machine.cluster.to_string(),
+                };
+                sorter.put(key, cluster, machine.id.name.clone(), Arc::new(machine));
+            }
+            Update::Delete(key) => sorter.remove(&key),
             Update::SyncStatus(status) => {
                 self.routes.lock().set_status(&status);
                 if status.is_complete() {
@@ -82,9 +102,22 @@ impl MachineRouter {
     }
 
     pub async fn watch_pools(self: Arc<Self>, source: ApiSource) {
+        let mut sorter = Sorter {
+            routes: &self.routes,
+            table: |it| &mut it.pools,
+            owners: HashMap::new(),
+        };
         let sink = |update: Update<PoolObject>| match update {
-            Update::Put(pool) => self.routes.lock().put_pool(&pool),
-            Update::Delete(key) => self.routes.lock().remove_pool(&key),
+            Update::Put(pool) => {
+                let meta = pool.meta();
+                sorter.put(
+                    meta.key(),
+                    pool.cluster(),
+                    meta.name.as_str().into(),
+                    pool.members().collect(),
+                );
+            }
+            Update::Delete(key) => sorter.remove(&key),
             Update::SyncStatus(_) => _ = self.were_pools_tried.send_replace(true),
         };
         source.watch(sink).await;
@@ -125,13 +158,16 @@ impl Routes {
         )
     }
 
-    fn put(&mut self, object: &MachineObject) {
-        let key = object.meta().key();
-        let record = object.record(MachineApi::ClusterApi);
-        let cluster = Key {
-            namespace: key.namespace.clone(),
-            name: record.cluster.to_string(),
-        };
+    fn set_status(&mut self, status: &SyncStatus) {
+        self.status = Some(status.clone());
+        for channel in self.clusters.values() {
+            channel.send_modify(|machines| machines.status = Some(status.clone()));
+        }
+    }
+}
+
+impl<T: PartialEq + ?Sized> Sorter<'_, T> {
+    fn put(&mut self, key: Key, cluster: Key, name: Arc<str>, value: Arc<T>) {
         if self
             .owners
             .get(&key)
@@ -139,14 +175,14 @@ impl Routes {
         {
             self.remove(&key);
         }
-        let name = record.id.name.clone();
-        let machine = Arc::new(record);
-        let (cluster, channel) = self.channel(cluster);
+        let mut routes = self.routes.lock();
+        let (cluster, channel) = routes.channel(cluster);
         channel.send_if_modified(|machines| {
+            let table = (self.table)(machines);
             // Most updates are to conditions, which the policy does not read.
-            let is_new = machines.by_name.get(&name) != Some(&machine);
+            let is_new = table.get(&name) != Some(&value);
             if is_new {
-                machines.by_name.insert(name, machine);
+                table.insert(name, value);
             }
             is_new
         });
@@ -154,51 +190,14 @@ impl Routes {
     }
 
     fn remove(&mut self, key: &Key) {
-        if let Some(cluster) = self.owners.remove(key) {
-            self.take_from(&cluster, |machines| {
-                drop(machines.by_name.remove(key.name.as_str()))
-            });
-        }
-    }
-
-    fn put_pool(&mut self, pool: &PoolObject) {
-        let key = pool.meta().key();
-        let cluster = pool.cluster();
-        if self
-            .pool_owners
-            .get(&key)
-            .is_some_and(|owner| **owner != cluster)
+        let clusters = &mut self.routes.lock().clusters;
+        if let Some(cluster) = self.owners.remove(key)
+            && let Some(channel) = clusters.get(&cluster)
         {
-            self.remove_pool(&key);
-        }
-        let members: Arc<[_]> = pool.members().collect();
-        let (cluster, channel) = self.channel(cluster);
-        channel.send_if_modified(|machines| {
-            machines.pools.insert(key.name.clone(), members.clone()) != Some(members)
-        });
-        self.pool_owners.insert(key, cluster);
-    }
-
-    fn remove_pool(&mut self, key: &Key) {
-        if let Some(cluster) = self.pool_owners.remove(key) {
-            self.take_from(&cluster, |machines| drop(machines.pools.remove(&key.name)));
-        }
-    }
-
-    fn take_from(&mut self, cluster: &Key, remove: impl FnOnce(&mut ClusterMachines)) {
-        let Some(channel) = self.clusters.get(cluster) else {
-            return;
-        };
-        channel.send_modify(remove);
-        if !is_in_use(channel) {
-            self.clusters.remove(cluster);
-        }
-    }
-
-    fn set_status(&mut self, status: &SyncStatus) {
-        self.status = Some(status.clone());
-        for channel in self.clusters.values() {
-            channel.send_modify(|machines| machines.status = Some(status.clone()));
+            channel.send_modify(|machines| _ = (self.table)(machines).remove(key.name.as_str()));
+            if !is_in_use(channel) {
+                clusters.remove(&cluster);
+            }
         }
     }
 }

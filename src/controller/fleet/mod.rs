@@ -6,7 +6,6 @@
 
 mod condition;
 mod context;
-mod events;
 mod machine_events;
 mod machines;
 mod overview;

@@ -9,13 +9,11 @@ use std::{
     time::Duration,
 };
 
-use prometheus_client::{
-    metrics::{family::Family, gauge::Gauge},
-    registry::Registry,
+use super::{
+    condition::ClusterCondition,
+    context::{FleetContext, label},
+    registry::ClusterRegistry,
 };
-use tokio::sync::watch;
-
-use super::{condition::ClusterCondition, context::label, registry::NamespaceWatch};
 use crate::{
     config_file::ParsedConfig,
     controller::{
@@ -25,7 +23,7 @@ use crate::{
     k8s::{
         client::{Connection, Key},
         inventory::BlindSpot,
-        replica_status::{ClusterReport, FleetReport, Report, SourceReport},
+        replica_status::{ClusterReport, FleetReport, Report},
     },
     policy::MachineApi,
     text,
@@ -34,29 +32,42 @@ use crate::{
 /// The reports of all replicas share 256 KiB.
 const MAX_REPORTED: usize = 50;
 
+// The name and help of each gauge that is made afresh for each scrape.
+const CLUSTERS: (&str, &str) = ("nodevet_fleet_clusters", "Selected Clusters by state");
+const SERVED: (&str, &str) = (
+    "nodevet_cluster_served",
+    "0 while a cluster's CSRs cannot be approved",
+);
+const TROUBLE: (&str, &str) = (
+    "nodevet_cluster_trouble",
+    "1 for why a cluster is not served",
+);
+const CONFIG_VALID: (&str, &str) = (
+    "nodevet_cluster_config_valid",
+    "0 while a cluster's own config cannot be used",
+);
+const PUBLISHED: (&str, &str) = (
+    "nodevet_cluster_published",
+    "0 while the leader cannot keep a cluster's published Machines current",
+);
+
 pub struct Overview {
-    namespaces: Vec<NamespaceWatch>,
-    connections: Vec<Connection>,
-    default_config: watch::Sender<Arc<ParsedConfig>>,
+    pub registries: Vec<Arc<ClusterRegistry>>,
+    pub connections: Vec<Connection>,
+    context: Arc<FleetContext>,
     metrics: Arc<Metrics>,
     blind_spots: BlindSpots,
     has_synced: AtomicBool,
 }
 
 impl Overview {
-    pub fn new(
-        namespaces: Vec<NamespaceWatch>,
-        connections: Vec<Connection>,
-        default_config: watch::Sender<Arc<ParsedConfig>>,
-        metrics: Arc<Metrics>,
-    ) -> Self {
-        let blind_spots = BlindSpots::new(metrics.clone());
+    pub fn new(context: Arc<FleetContext>, metrics: Arc<Metrics>) -> Self {
         Self {
-            namespaces,
-            connections,
-            default_config,
+            registries: Vec::new(),
+            connections: Vec::new(),
+            context,
             metrics,
-            blind_spots,
+            blind_spots: BlindSpots::default(),
             has_synced: AtomicBool::new(false),
         }
     }
@@ -65,22 +76,21 @@ impl Overview {
         loop {
             tokio::time::sleep(Duration::from_secs(1)).await;
             if self.is_current() {
-                let is_empty = self.namespaces.iter().all(|it| it.clusters.is_empty());
-                self.blind_spots.set(if is_empty {
-                    vec![BlindSpot::NoClusterSelected]
-                } else {
-                    Vec::new()
-                });
+                let mut found = Vec::new();
+                if self.registries.iter().all(|it| it.is_empty()) {
+                    found.push(BlindSpot::NoClusterSelected);
+                }
+                self.blind_spots.set(found, &self.metrics);
             }
         }
     }
 
     fn knows_clusters(&self) -> bool {
-        self.namespaces.iter().all(|it| it.clusters.is_current())
+        self.registries.iter().all(|it| it.is_current())
     }
 
     fn knows_machines(&self) -> bool {
-        self.namespaces.iter().all(|it| it.machines.is_current())
+        self.registries.iter().all(|it| it.machines.is_current())
     }
 
     fn is_current(&self) -> bool {
@@ -89,9 +99,7 @@ impl Overview {
 
     /// `None` for a Cluster that is paused.
     fn conditions(&self) -> impl Iterator<Item = (Key, Option<ClusterCondition>)> {
-        self.namespaces
-            .iter()
-            .flat_map(|it| it.clusters.conditions())
+        self.registries.iter().flat_map(|it| it.conditions())
     }
 }
 
@@ -101,7 +109,7 @@ impl ServerRole for Overview {
     }
 
     fn configure(&self, config: ParsedConfig) {
-        self.default_config.send_replace(Arc::new(config));
+        self.context.default_config.send_replace(Arc::new(config));
     }
 
     /// No workload cluster has a say in it.
@@ -127,77 +135,48 @@ impl ServerRole for Overview {
     }
 
     fn render_metrics(&self) -> Result<String, fmt::Error> {
-        let mut registry = Registry::default();
-        let mut exposition = Exposition::default();
-        let mut gauges = |name: &str, help: &str| {
-            let family = Family::<Vec<(&str, String)>, Gauge>::default();
-            registry.register(name, help, family.clone());
-            move |labels: &[(&'static str, &str)], value: bool| {
-                let labels = labels
-                    .iter()
-                    .map(|(key, value)| (*key, (*value).to_owned()))
-                    .collect();
-                family.get_or_create(&labels).inc_by(value.into());
-            }
-        };
-        let clusters = gauges("nodevet_fleet_clusters", "Selected Clusters by state");
-        let served = gauges(
-            "nodevet_cluster_served",
-            "0 while a cluster's CSRs cannot be approved",
-        );
-        let outages = gauges(
-            "nodevet_cluster_trouble",
-            "1 for why a cluster is not served",
-        );
-        let config_valid = gauges(
-            "nodevet_cluster_config_valid",
-            "0 while a cluster's own config cannot be used",
-        );
-        let published = gauges(
-            "nodevet_cluster_published",
-            "0 while the leader cannot keep a cluster's published Machines current",
-        );
-        for state in ["paused", "served", "unserved"] {
-            clusters(&[("state", state)], false);
-        }
+        let mut page = Exposition::default();
+        let mut paused = 0;
+        let mut served = 0;
+        let mut unserved = 0;
         for (key, condition) in self.conditions() {
             let Some(condition) = condition else {
-                clusters(&[("state", "paused")], true);
+                paused += 1;
                 continue;
             };
             let name = label(&key);
             let cluster = ("cluster", name.as_str());
-            let is_served = condition.outage.is_none();
-            clusters(
-                &[("state", if is_served { "served" } else { "unserved" })],
-                true,
-            );
-            served(&[cluster], is_served);
-            config_valid(&[cluster], condition.config_error.is_none());
-            if let Some(status) = &condition.publishing {
-                published(&[cluster], status.is_ok());
+            page.add_gauge(SERVED, &[cluster], condition.outage.is_none().into())?;
+            page.add_gauge(
+                CONFIG_VALID,
+                &[cluster],
+                condition.config_error.is_none().into(),
+            )?;
+            if let Some(status) = condition.publishing {
+                page.add_gauge(PUBLISHED, &[cluster], status.is_ok().into())?;
             }
             if let Some(outage) = condition.outage {
-                outages(&[cluster, ("reason", outage.reason())], true);
+                unserved += 1;
+                page.add_gauge(TROUBLE, &[cluster, ("reason", outage.reason())], 1)?;
+            } else {
+                served += 1;
             }
             if let Some(controllers) = condition.controllers {
-                controllers.measure();
-                controllers.metrics.add_to(&mut exposition)?;
+                page.add(&controllers.measure().registry)?;
             }
         }
-        let sources = [
-            ("clusters", self.knows_clusters()),
-            (MachineApi::ClusterApi.group(), self.knows_machines()),
-        ];
-        for (source, is_current) in sources {
-            self.metrics
-                .inventory_synced
-                .get_or_create(&[("source", source)])
-                .set(is_current.into());
+        for (state, count) in [
+            ("paused", paused),
+            ("served", served),
+            ("unserved", unserved),
+        ] {
+            page.add_gauge(CLUSTERS, &[("state", state)], count)?;
         }
-        self.metrics.add_to(&mut exposition)?;
-        exposition.add(&registry)?;
-        Ok(exposition.finish())
+        self.metrics.set_synced("clusters", self.knows_clusters());
+        self.metrics
+            .set_synced(MachineApi::ClusterApi.group(), self.knows_machines());
+        page.add(&self.metrics.registry)?;
+        Ok(page.finish())
     }
 
     fn describe(&self, report: &mut Report) {
@@ -224,7 +203,6 @@ impl ServerRole for Overview {
         fleet.clusters.sort_by_key(|cluster| cluster.served);
         fleet.clusters.truncate(MAX_REPORTED);
         report.fleet = Some(fleet);
-        report.sources = SourceReport::all_of(&self.connections);
         report
             .sources
             .sort_by_key(|source| source.standing == "current");
@@ -238,13 +216,6 @@ fn problem(condition: &ClusterCondition) -> Option<(&'static str, String)> {
     if let Some(error) = condition.worst() {
         return Some((error.reason(), error.to_string()));
     }
-    Some((
-        "BlindSpot",
-        condition
-            .controllers
-            .as_ref()?
-            .blind_spots
-            .messages()
-            .pop()?,
-    ))
+    let context = &condition.controllers.as_ref()?.context;
+    Some(("BlindSpot", context.blind_spots.messages().pop()?))
 }

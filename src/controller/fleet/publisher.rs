@@ -12,10 +12,7 @@ use k8s_openapi::{
     },
     apimachinery::pkg::apis::meta::v1::MicroTime,
 };
-use kube::{
-    Api,
-    api::{DeleteParams, PostParams},
-};
+use kube::api::{DeleteParams, PostParams};
 use tokio::{
     sync::watch,
     time::{Instant, sleep, sleep_until},
@@ -24,9 +21,9 @@ use tokio::{
 use super::machines::ClusterMachines;
 use crate::{
     config_file::ParsedConfig,
-    controller::leader::becomes,
+    controller::{handle::ObjectHandle, leader::becomes},
     k8s::{
-        client::{ApiError, ApiSource, Connection, Key, SyncStatus, Update, get_named, within},
+        client::{ApiError, ApiSource, Connection, Key, SyncStatus, Update, within},
         fleet::ClusterError,
         published::{self, DataMap, Encoder, LEASE},
     },
@@ -35,23 +32,16 @@ use crate::{
 
 const RENEW_PERIOD: Duration = Duration::from_secs(10);
 /// How long our own write may take to come back through the watch.
-const ECHO: Duration = Duration::from_secs(1);
+const WATCH_LAG: Duration = Duration::from_secs(1);
 const MAX_RETRY: Duration = Duration::from_secs(30);
 const MAX_REPAIR_DELAY: Duration = Duration::from_secs(600);
-
-/// `--fleet-publish-to`.
-#[derive(Clone)]
-pub struct PublishOptions {
-    pub namespace: String,
-    /// How long the data counts after a renewal. A change of leader must fit in it.
-    pub lease_duration: Duration,
-}
 
 /// `None` on a standby, while the cluster lacks the namespace, and until the first attempt has ended.
 pub type PublishStatus = Option<Result<(), ClusterError>>;
 
 pub struct Publisher {
-    pub options: PublishOptions,
+    pub namespace: String,
+    pub lease_duration: Duration,
     pub cluster: Key,
     pub workload: Connection,
     pub machines: watch::Receiver<ClusterMachines>,
@@ -78,7 +68,8 @@ struct WriteState {
     written: HashMap<String, Instant>,
     repairs: Backoff,
     next_repair: Instant,
-    lease: Option<Lease>,
+    /// The Lease's resourceVersion after our last renewal.
+    lease_version: Option<String>,
     next_renewal: Instant,
 }
 
@@ -97,7 +88,7 @@ impl Publisher {
     }
 
     async fn lead(&mut self) {
-        let name = self.options.namespace.clone();
+        let name = self.namespace.clone();
         loop {
             self.await_namespace().await;
             let (sender, seen) = watch::channel(WatchedMaps::default());
@@ -123,7 +114,7 @@ impl Publisher {
     /// The watch ends with the wait, because each costs memory in every cluster.
     async fn await_namespace(&self) {
         let namespace =
-            ApiSource::v1(&self.workload, "", "namespaces").named(None, &self.options.namespace);
+            ApiSource::v1(&self.workload, "", "namespaces").named(None, &self.namespace);
         let mut namespace = namespace.vital().signal();
         while !namespace.exists() {
             namespace.changed().await;
@@ -144,15 +135,15 @@ impl Publisher {
             encoder: Encoder::new(self.cluster.clone()),
             digests: seen.borrow_and_update().digests.clone(),
             written: HashMap::new(),
-            repairs: Backoff::new(ECHO, MAX_REPAIR_DELAY),
+            repairs: Backoff::new(WATCH_LAG, MAX_REPAIR_DELAY),
             next_repair: Instant::now(),
-            lease: None,
+            lease_version: None,
             next_renewal: Instant::now(),
         };
         let mut retries = Backoff::new(Duration::from_millis(200), MAX_RETRY);
         loop {
-            let is_edited = stored.notice_edits(&seen.borrow_and_update().digests);
-            let mut due = match self.publish(&mut stored, is_edited).await {
+            let is_repair_postponed = stored.schedule_repairs(&seen.borrow_and_update().digests);
+            let mut due = match self.publish(&mut stored, is_repair_postponed).await {
                 Ok(status) => {
                     retries.reset();
                     let due = if status.is_ok() {
@@ -161,13 +152,13 @@ impl Publisher {
                         Instant::now() + RENEW_PERIOD
                     };
                     self.set_status(Some(status));
-                    if is_edited {
+                    if is_repair_postponed {
                         due.min(stored.next_repair)
                     } else {
                         due
                     }
                 }
-                Err(ApiError::NotFound { name, .. }) if name == self.options.namespace => return,
+                Err(ApiError::NotFound { name, .. }) if name == self.namespace => return,
                 Err(error) => {
                     self.set_status(Some(Err(failure(&error.to_string()))));
                     sleep(retries.delay()).await;
@@ -175,13 +166,13 @@ impl Publisher {
                 }
             };
             if !stored.written.is_empty() {
-                due = due.min(Instant::now() + ECHO);
+                due = due.min(Instant::now() + WATCH_LAG);
             }
             loop {
                 tokio::select! {
                     Ok(()) = self.machines.changed() => break,
                     Ok(()) = self.config.changed() => break,
-                    Ok(()) = seen.changed() => due = due.min(Instant::now() + ECHO),
+                    Ok(()) = seen.changed() => due = due.min(Instant::now() + WATCH_LAG),
                     () = sleep_until(due) => break,
                 }
             }
@@ -192,7 +183,7 @@ impl Publisher {
     async fn publish(
         &mut self,
         stored: &mut WriteState,
-        is_edited: bool,
+        is_repair_postponed: bool,
     ) -> Result<Result<(), ClusterError>, ApiError> {
         let config = self.config.borrow_and_update().clone();
         let machines = self.machines.borrow_and_update().clone();
@@ -204,7 +195,7 @@ impl Publisher {
             machines.by_name.values(),
             machines.pool_members(),
         );
-        let api = Api::<ConfigMap>::namespaced(self.workload.client(), &self.options.namespace);
+        let handle = |name: &str| ObjectHandle::new(&self.workload, &self.namespace, name);
 
         let mut unwanted = stored.digests.clone();
         for (name, digest) in &wanted {
@@ -213,8 +204,7 @@ impl Publisher {
                 let exists = stored.digests.insert(name.clone(), String::new()).is_some();
                 stored.written.insert(name.clone(), Instant::now());
                 write(
-                    &api,
-                    name,
+                    &handle(name),
                     &stored.encoder.map(name).config_map(name),
                     exists,
                 )
@@ -224,44 +214,38 @@ impl Publisher {
             }
         }
         for name in unwanted.into_keys() {
-            delete(&api, &name).await?;
+            delete(&handle(&name)).await?;
             stored.digests.remove(&name);
             stored.written.insert(name, Instant::now());
         }
-        if is_edited {
+        if is_repair_postponed {
             return Ok(Err(failure(
                 "something in the cluster keeps changing or deleting the ConfigMaps",
             )));
         }
         if stored.next_renewal <= Instant::now() {
-            stored.lease = Some(self.renew(stored.lease.take()).await?);
+            stored.lease_version = self.renew(stored.lease_version.take()).await?;
             stored.next_renewal = Instant::now() + RENEW_PERIOD;
         }
         Ok(Ok(()))
     }
 
-    async fn renew(&self, known: Option<Lease>) -> Result<Lease, ApiError> {
-        let api = Api::<Lease>::namespaced(self.workload.client(), &self.options.namespace);
-        let known = match known {
-            Some(lease) => Some(lease),
-            None => get_named(&api, LEASE).await?,
-        };
-        // A PUT also creates a Lease. Only the version is kept, so that the tenant's additions take no memory.
+    /// Takes and returns the Lease's resourceVersion. Nothing else is kept, so that the tenant's additions take no memory.
+    async fn renew(&self, mut version: Option<String>) -> Result<Option<String>, ApiError> {
+        let handle = ObjectHandle::<Lease>::new(&self.workload, &self.namespace, LEASE);
+        if version.is_none() {
+            version = handle.get().await?.metadata.resource_version;
+        }
         let mut lease = Lease::default();
         lease.metadata.name = Some(LEASE.into());
-        lease.metadata.resource_version = known.and_then(|lease| lease.metadata.resource_version);
+        lease.metadata.resource_version = version;
         lease.spec = Some(LeaseSpec {
             holder_identity: Some("nodevet".into()),
-            lease_duration_seconds: self.options.lease_duration.as_secs().try_into().ok(),
+            lease_duration_seconds: self.lease_duration.as_secs().try_into().ok(),
             renew_time: Some(MicroTime(self.workload.now())),
             ..LeaseSpec::default()
         });
-        lease.metadata.resource_version =
-            within(api.replace(LEASE, &PostParams::default(), &lease))
-                .await?
-                .metadata
-                .resource_version;
-        Ok(lease)
+        Ok(handle.put(&lease).await?.metadata.resource_version)
     }
 
     fn set_status(&self, status: PublishStatus) {
@@ -272,17 +256,22 @@ impl Publisher {
 }
 
 impl WriteState {
-    /// Takes in what others have written, so that it is overwritten. Returns true if that must wait.
-    fn notice_edits(&mut self, seen: &Digests) -> bool {
-        self.written.retain(|_, at| at.elapsed() < ECHO);
-        let names = self.digests.keys().chain(seen.keys());
-        let is_edited = |name: &&String| {
-            self.digests.get(*name) != seen.get(*name) && !self.written.contains_key(*name)
+    /// Records what others have written, so that the next `publish` overwrites it.
+    /// Returns true if it puts that off, because the edits keep coming.
+    fn schedule_repairs(&mut self, seen: &Digests) -> bool {
+        self.written.retain(|_, at| at.elapsed() < WATCH_LAG);
+        let was_edited = |name: &&String| {
+            let ours = self.digests.get(*name);
+            // An empty digest is a write of ours that failed, and is made again anyway.
+            ours != seen.get(*name)
+                && !self.written.contains_key(*name)
+                && !ours.is_some_and(String::is_empty)
         };
-        // An empty digest is a write of ours that failed, and is made again anyway.
-        let has_failed = |name: &&String| self.digests.get(*name).is_some_and(String::is_empty);
-        let edited: Vec<_> = names
-            .filter(|name| is_edited(name) && !has_failed(name))
+        let edited: Vec<_> = self
+            .digests
+            .keys()
+            .chain(seen.keys())
+            .filter(was_edited)
             .cloned()
             .collect();
         if edited.is_empty() {
@@ -306,31 +295,30 @@ impl WriteState {
 }
 
 async fn write(
-    api: &Api<ConfigMap>,
-    name: &str,
+    handle: &ObjectHandle<ConfigMap>,
     object: &ConfigMap,
     exists: bool,
 ) -> Result<(), ApiError> {
-    let params = PostParams::default();
+    let create = async || within(handle.api().create(&PostParams::default(), object)).await;
     if !exists {
-        match within(api.create(&params, object)).await {
+        match create().await {
             // Its label has been removed, so the watch does not show it.
             Err(error) if error.code() == Some(409) => {}
             result => return result.map(drop),
         }
     }
-    match within(api.replace(name, &params, object)).await {
+    match handle.put(object).await {
         Err(ApiError::NotFound { .. }) => {}
         Err(ApiError::Refused { code: 422, message }) if message.contains("immutable") => {
-            delete(api, name).await?
+            delete(handle).await?
         }
         result => return result.map(drop),
     }
-    within(api.create(&params, object)).await.map(drop)
+    create().await.map(drop)
 }
 
-async fn delete(api: &Api<ConfigMap>, name: &str) -> Result<(), ApiError> {
-    match within(api.delete(name, &DeleteParams::default())).await {
+async fn delete(handle: &ObjectHandle<ConfigMap>) -> Result<(), ApiError> {
+    match within(handle.api().delete(&handle.name, &DeleteParams::default())).await {
         Err(ApiError::NotFound { .. }) => Ok(()),
         result => result.map(drop),
     }

@@ -1,6 +1,12 @@
 //! Watches the Clusters of one namespace, or of all, and keeps a worker for each.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+};
 
 use k8s_openapi::api::core::v1::ObjectReference;
 use parking_lot::Mutex;
@@ -16,7 +22,7 @@ use super::{
 };
 use crate::{
     k8s::{
-        client::{Connection, Key, SyncStatus, Update},
+        client::{Connection, Key, Update},
         fleet::{ClusterError, Member, member::ClusterObject},
         inventory::{MachineScope, pools},
     },
@@ -24,14 +30,11 @@ use crate::{
 };
 
 /// The Clusters and Machines of one namespace of the management cluster, or of all.
-pub struct NamespaceWatch {
-    pub clusters: Arc<ClusterRegistry>,
-    pub machines: Arc<MachineRouter>,
-}
-
-#[derive(Default)]
 pub struct ClusterRegistry {
-    status: Mutex<Option<SyncStatus>>,
+    context: Arc<FleetContext>,
+    management: Connection,
+    pub machines: Arc<MachineRouter>,
+    is_current: AtomicBool,
     workers: Mutex<BTreeMap<Key, WorkerHandle>>,
 }
 
@@ -42,48 +45,43 @@ struct WorkerHandle {
     _task: AbortOnDropHandle<()>,
 }
 
-impl NamespaceWatch {
+impl ClusterRegistry {
     pub fn start(
         namespace: Option<&str>,
         management: &Connection,
         context: &Arc<FleetContext>,
-    ) -> Self {
-        let this = Self {
-            clusters: Arc::default(),
-            machines: Arc::default(),
-        };
+    ) -> Arc<Self> {
         let selection = &context.options.selection;
         let scope = MachineScope {
             namespace: namespace.map(String::from),
             ..selection.machines.clone()
         };
+        let machines = Arc::<MachineRouter>::default();
         if let Some(source) = scope.source(management, MachineApi::ClusterApi) {
             management.spawn(
                 "the watch of Machines",
-                this.machines.clone().watch_machines(source),
+                machines.clone().watch_machines(source),
             );
         }
-
         management.spawn(
             "the watch of MachinePools",
-            this.machines
+            machines
                 .clone()
                 .watch_pools(pools::source(management, namespace)),
         );
 
-        let start_worker = {
-            let context = context.clone();
-            let management = management.clone();
-            let machines = this.machines.clone();
-            move |cluster: &ClusterObject| {
-                WorkerHandle::start(cluster, &context, &management, &machines)
-            }
-        };
-        let registry = this.clusters.clone();
-        let sink = move |update: Update<ClusterObject>| match update {
-            Update::Put(cluster) => registry.put(cluster.member(), || start_worker(&cluster)),
+        let this = Arc::new(Self {
+            context: context.clone(),
+            management: management.clone(),
+            machines,
+            is_current: AtomicBool::new(false),
+            workers: Mutex::default(),
+        });
+        let registry = this.clone();
+        let sink = move |update| match update {
+            Update::Put(cluster) => registry.put(&cluster),
             Update::Delete(key) => registry.remove(&key),
-            Update::SyncStatus(status) => *registry.status.lock() = Some(status),
+            Update::SyncStatus(status) => registry.is_current.store(status.is_complete(), Relaxed),
         };
         management.spawn(
             "the watch of Clusters",
@@ -91,14 +89,9 @@ impl NamespaceWatch {
         );
         this
     }
-}
 
-impl ClusterRegistry {
     pub fn is_current(&self) -> bool {
-        self.status
-            .lock()
-            .as_ref()
-            .is_some_and(SyncStatus::is_complete)
+        self.is_current.load(Relaxed)
     }
 
     /// Each Cluster, with no condition if it is paused.
@@ -118,13 +111,14 @@ impl ClusterRegistry {
         self.workers.lock().is_empty()
     }
 
-    fn put(&self, member: Member, start_worker: impl FnOnce() -> WorkerHandle) {
+    fn put(&self, cluster: &ClusterObject) {
+        let member = cluster.member();
         let mut workers = self.workers.lock();
         let Some(worker) = workers
             .get(&member.key)
             .filter(|worker| worker.member.borrow().uid == member.uid)
         else {
-            workers.insert(member.key, start_worker());
+            workers.insert(member.key, self.start_worker(cluster));
             return;
         };
         if member.is_paused && !worker.member.borrow().is_paused {
@@ -145,15 +139,8 @@ impl ClusterRegistry {
             info!(cluster = %label(key), "stopped serving it, because the Cluster is deleted or not selected");
         }
     }
-}
 
-impl WorkerHandle {
-    fn start(
-        cluster: &ClusterObject,
-        context: &Arc<FleetContext>,
-        management: &Connection,
-        machines: &Arc<MachineRouter>,
-    ) -> Self {
+    fn start_worker(&self, cluster: &ClusterObject) -> WorkerHandle {
         let member = cluster.member();
         let _span = info_span!("fleet", cluster = %label(&member.key)).entered();
         let reference = ObjectReference {
@@ -169,15 +156,15 @@ impl WorkerHandle {
             ClusterError::Connecting,
         )));
         let worker = ClusterWorker {
-            context: context.clone(),
-            management: management.clone(),
-            machines: machines.clone(),
+            context: self.context.clone(),
+            management: self.management.clone(),
+            machines: self.machines.clone(),
             member: member.subscribe(),
             reference,
             condition: condition.clone(),
         };
-        let task = management.spawn("a cluster's worker", worker.run());
-        Self {
+        let task = self.management.spawn("a cluster's worker", worker.run());
+        WorkerHandle {
             condition,
             member,
             _task: AbortOnDropHandle::new(task),

@@ -6,17 +6,19 @@ use tokio::sync::watch;
 
 use super::{
     context::{FleetContext, FleetOptions, SecretReads},
-    events::EventQueue,
     overview::Overview,
-    publisher::PublishOptions,
-    registry::NamespaceWatch,
+    registry::ClusterRegistry,
 };
 use crate::{
     controller::{
-        server::{Process, ServerError, ServerOptions},
-        telemetry::Metrics,
+        server::{
+            ServerError, ServerOptions,
+            process::{self, Work},
+        },
+        telemetry::{EventQueue, Metrics},
     },
     k8s::client::{Connection, FleetLimits},
+    limits::FifoLimiter,
 };
 
 /// Each has a few watches, and an API server allows 100 requests at once on a connection.
@@ -31,60 +33,67 @@ pub async fn serve(
     fleet: FleetOptions,
     management: Connection,
 ) -> Result<(), ServerError> {
-    let (process, config) = Process::prepare(&options, &management, Metrics::of_fleet()).await?;
-    process.announce(&config.config, false);
-    #[cfg(target_os = "linux")]
-    allow_many_sockets();
-
+    let metrics = Arc::new(Metrics::of_fleet());
     let takeover = options
         .election
         .as_ref()
         .map_or(Duration::ZERO, |election| election.lease_duration);
-    let publishing = fleet.publish_to.clone().map(|namespace| PublishOptions {
-        namespace,
-        lease_duration: PUBLISHED_LEASE.max(2 * takeover),
-    });
-    let context = Arc::new(FleetContext {
-        controllers: process.options.clone(),
-        default_config: watch::Sender::new(Arc::new(config)),
-        events: EventQueue::start(&management, options.event_ttl, process.metrics.clone()),
-        limits: FleetLimits::new(fleet.memory_budget),
-        reads: SecretReads::default(),
-        options: fleet,
-        publishing,
-    });
-    let mut connections = Vec::new();
-    let mut watches = Vec::new();
-    for namespaces in context
-        .options
-        .selection
-        .namespace_scopes()
-        .chunks(NAMESPACES_PER_CONNECTION)
-    {
-        let connection = if connections.is_empty() {
-            management.clone()
-        } else {
-            management.separate()?
-        };
-        watches.extend(
-            namespaces
-                .iter()
-                .map(|namespace| NamespaceWatch::start(*namespace, &connection, &context)),
-        );
-        connections.push(connection);
-    }
-    let overview = Overview::new(
-        watches,
-        connections,
-        context.default_config.clone(),
-        process.metrics.clone(),
-    );
-    let overview = Arc::new(overview);
-    management.spawn(
-        "the search for blind spots",
-        overview.clone().look_for_blind_spots(),
-    );
-    process.run(overview).await
+    process::run(
+        &options,
+        &management,
+        &metrics,
+        async |controllers, config| {
+            process::announce(&config.config, false);
+            #[cfg(target_os = "linux")]
+            allow_many_sockets();
+
+            let context = Arc::new(FleetContext {
+                controllers,
+                default_config: watch::Sender::new(Arc::new(config)),
+                events: EventQueue::of_fleet(&management, options.event_ttl, &metrics),
+                limits: FleetLimits::new(fleet.memory_budget),
+                reads: SecretReads {
+                    first: FifoLimiter::per_second(100),
+                    awaited: FifoLimiter::per_second(50),
+                    rejected: FifoLimiter::per_second(10),
+                    routine: FifoLimiter::per_second(10),
+                },
+                options: fleet,
+                published_lease: PUBLISHED_LEASE.max(2 * takeover),
+            });
+            let mut overview = Overview::new(context.clone(), metrics.clone());
+            for namespaces in context
+                .options
+                .selection
+                .namespace_scopes()
+                .chunks(NAMESPACES_PER_CONNECTION)
+            {
+                let connection = if overview.connections.is_empty() {
+                    management.clone()
+                } else {
+                    management.separate()?
+                };
+                for namespace in namespaces {
+                    overview.registries.push(ClusterRegistry::start(
+                        *namespace,
+                        &connection,
+                        &context,
+                    ));
+                }
+                overview.connections.push(connection);
+            }
+            let role = Arc::new(overview);
+            management.spawn(
+                "the search for blind spots",
+                role.clone().look_for_blind_spots(),
+            );
+            Ok(Work {
+                role,
+                webhook: None,
+            })
+        },
+    )
+    .await
 }
 
 /// Each cluster takes one, and a container's soft limit is often 1,024.

@@ -22,7 +22,7 @@ use crate::{
 };
 
 pub struct Session {
-    pub controllers: Arc<Controllers>,
+    pub controllers: Controllers,
     pub workload: Connection,
     pub publishing: watch::Receiver<PublishStatus>,
     config: watch::Sender<Arc<ParsedConfig>>,
@@ -50,7 +50,7 @@ impl Session {
     ) -> Self {
         let sources = Sources::new(&workload, management, &context.options.selection.machines);
         let sources = sources.of_member(cluster, context.options.dials_kubelets);
-        let metrics = Arc::new(Metrics::of_member(&label(cluster)));
+        let metrics = Arc::new(Metrics::of_member(label(cluster)));
         let controllers = Controllers::start(
             &workload,
             sources,
@@ -58,9 +58,9 @@ impl Session {
             metrics,
             &context.controllers,
         );
-        let inventory = &controllers.inventory;
+        let inventory = &controllers.context.inventory;
         let copying = machine_events::copy_to_machines(
-            controllers.notices.copies(),
+            controllers.context.notices.copies(),
             inventory.clone(),
             machines.clone(),
             context.events.clone(),
@@ -73,9 +73,10 @@ impl Session {
 
         let config = watch::Sender::new(config.clone());
         let (status, publishing) = watch::channel(None);
-        if let Some(options) = context.publishing.clone() {
+        if let Some(namespace) = context.options.publish_to.clone() {
             let publisher = Publisher {
-                options,
+                namespace,
+                lease_duration: context.published_lease,
                 cluster: cluster.clone(),
                 workload: workload.clone(),
                 machines,
@@ -90,15 +91,15 @@ impl Session {
         Self {
             publishing,
             config,
-            health: controllers.inventory.health(),
+            health: inventory.health(),
             states: workload.states(),
-            controllers: Arc::new(controllers),
+            controllers,
             workload,
         }
     }
 
     pub fn configure(&self, config: &Arc<ParsedConfig>) {
-        let inventory = &self.controllers.inventory;
+        let inventory = &self.controllers.context.inventory;
         if *inventory.config() != config.config {
             inventory.set_config(config.config.clone());
             self.config.send_replace(config.clone());

@@ -20,7 +20,7 @@ use super::{
 use crate::{
     config_file::{ParsedConfig, digest},
     k8s::{
-        client::{Connection, Key},
+        client::Connection,
         fleet::{ClusterError, Member, config::OwnConfig, kubeconfig},
     },
     limits::Backoff,
@@ -47,7 +47,9 @@ pub struct ClusterWorker {
 }
 
 /// What lasts until the Cluster is paused.
-struct SessionState {
+struct ActiveCluster<'a> {
+    worker: &'a ClusterWorker,
+    config: &'a mut OwnConfig,
     session: Result<Session, ClusterError>,
     /// Of the kubeconfig that the session uses.
     digest: String,
@@ -92,21 +94,25 @@ impl ClusterWorker {
         }
     }
 
-    async fn serve(&mut self, config: &mut OwnConfig) {
-        let context = self.context.clone();
+    async fn serve(&self, config: &mut OwnConfig) {
+        let context = &self.context;
+        let mut member = self.member.clone();
         let mut default_config = context.default_config.subscribe();
-        let is_leader = context.controllers.is_leader.clone();
-        let mut reporter =
-            ConditionReporter::new(self.reference.clone(), context.events.clone(), is_leader);
+        let mut reporter = ConditionReporter::new(&self.reference, context);
         let began = Instant::now();
-        let mut state = SessionState {
+        let mut state = ActiveCluster {
+            worker: self,
+            config,
             session: Err(ClusterError::Connecting),
             digest: String::new(),
             evictions: Backoff::new(REREAD, MAX_EVICTION),
             evicted_until: began,
         };
         loop {
-            Box::pin(self.read(config, &mut state)).await;
+            let current = member.borrow_and_update().clone();
+            if let Err(error) = Box::pin(state.read(&current)).await {
+                state.session = Err(error);
+            }
             let lacks_secret = matches!(state.session, Err(ClusterError::NoKubeconfig(_)));
             let mut is_hurried = lacks_secret && began.elapsed() < AWAIT_SECRET;
             let mut reread = Box::pin(if is_hurried {
@@ -115,13 +121,15 @@ impl ClusterWorker {
                 context.reads.routine.wait_after(REREAD)
             });
             loop {
-                let condition = state.condition(config);
+                let condition = state.condition();
                 reporter.set(condition.worst().cloned());
                 self.set_condition(condition);
                 tokio::select! {
                     () = &mut reread => break,
-                    Ok(()) = self.member.changed() => break,
-                    Ok(()) = default_config.changed() => drop(self.configure(config, &mut state)),
+                    Ok(()) = member.changed() => break,
+                    Ok(()) = default_config.changed() => if let Err(error) = state.configure() {
+                        state.session = Err(error);
+                    },
                     () = reporter.run() => {}
                     event = state.next_event() => match event {
                         SessionEvent::Unauthorized if !is_hurried => {
@@ -137,86 +145,6 @@ impl ClusterWorker {
         }
     }
 
-    /// Reads the Cluster's ConfigMap and Secret, and makes the session fit them.
-    async fn read(&mut self, own: &mut OwnConfig, state: &mut SessionState) {
-        let member = self.member.borrow_and_update().clone();
-        own.read(&self.management, &member).await;
-        let Some(config) = self.configure(own, state) else {
-            return;
-        };
-        if Instant::now() < state.evicted_until {
-            return;
-        }
-        let connected = match kubeconfig::read(&self.management, &member.key).await {
-            // An outage of the management cluster takes no credential away.
-            Err(_) if state.session.is_ok() => Ok(()),
-            Err(error) => Err(kubeconfig::unreadable(&member.key, &error)),
-            Ok(Err(error)) => Err(error),
-            Ok(Ok(text)) => self.connect(&member.key, &text, &config, state).await,
-        };
-        if let Err(error) = connected {
-            state.session = Err(error);
-        }
-    }
-
-    async fn connect(
-        &self,
-        cluster: &Key,
-        text: &str,
-        config: &Arc<ParsedConfig>,
-        state: &mut SessionState,
-    ) -> Result<(), ClusterError> {
-        let digest = digest(text);
-        if state.session.is_ok() && state.digest == digest {
-            return Ok(());
-        }
-        state.digest = digest;
-        let client = kubeconfig::vet(text).await?;
-        // EKS and GKE write a new token every few minutes, which is no reason to list everything again.
-        if let Ok(session) = &state.session
-            && session.workload.has_server_of(&client)
-        {
-            return session
-                .workload
-                .set_config(client)
-                .map_err(kubeconfig::unusable);
-        }
-        let options = self.context.limits.client_options();
-        let workload = Connection::with_options(client, options).map_err(kubeconfig::unusable)?;
-        let machines = self.machines.subscribe(cluster);
-        state.session = Ok(Session::start(
-            &self.context,
-            cluster,
-            workload,
-            &self.management,
-            machines,
-            config,
-        ));
-        info!("serving the cluster");
-        Ok(())
-    }
-
-    /// Returns the config in force. With none, the session ends.
-    fn configure(
-        &self,
-        own: &mut OwnConfig,
-        state: &mut SessionState,
-    ) -> Option<Arc<ParsedConfig>> {
-        let default = self.context.default_config.borrow().clone();
-        match own.in_force(&default) {
-            Ok(config) => {
-                if let Ok(session) = &state.session {
-                    session.configure(&config);
-                }
-                Some(config)
-            }
-            Err(error) => {
-                state.session = Err(error);
-                None
-            }
-        }
-    }
-
     fn set_condition(&self, condition: ClusterCondition) {
         // The old one may be the last owner of a large inventory, and the probes take this lock.
         let old = std::mem::replace(&mut *self.condition.lock(), condition);
@@ -224,8 +152,63 @@ impl ClusterWorker {
     }
 }
 
-impl SessionState {
-    fn condition(&self, config: &OwnConfig) -> ClusterCondition {
+impl ActiveCluster<'_> {
+    /// Reads the Cluster's ConfigMap and Secret, and makes the session fit them. After an error the session must end.
+    async fn read(&mut self, member: &Member) -> Result<(), ClusterError> {
+        let ClusterWorker {
+            context,
+            management,
+            machines,
+            ..
+        } = self.worker;
+        let cluster = &member.key;
+        self.config.read(management, member).await;
+        let config = self.configure()?;
+        if Instant::now() < self.evicted_until {
+            return Ok(());
+        }
+        let text = match kubeconfig::read(management, cluster).await {
+            // An outage of the management cluster takes no credential away.
+            Err(_) if self.session.is_ok() => return Ok(()),
+            Err(error) => return Err(kubeconfig::unreadable(cluster, &error)),
+            Ok(text) => text?,
+        };
+        let digest = digest(&text);
+        if self.session.is_ok() && self.digest == digest {
+            return Ok(());
+        }
+        self.digest = digest;
+        let client = kubeconfig::vet(&text).await?;
+        // EKS and GKE write a new token every few minutes, which is no reason to list everything again.
+        if let Ok(session) = &self.session
+            && session.workload.has_server_of(&client)
+        {
+            return session
+                .workload
+                .set_config(client)
+                .map_err(kubeconfig::unusable);
+        }
+        let workload = Connection::with_options(client, context.limits.client_options())
+            .map_err(kubeconfig::unusable)?;
+        let machines = machines.subscribe(cluster);
+        self.session = Ok(Session::start(
+            context, cluster, workload, management, machines, &config,
+        ));
+        info!("serving the cluster");
+        Ok(())
+    }
+
+    /// Returns the config in force. After an error the session must end.
+    fn configure(&mut self) -> Result<Arc<ParsedConfig>, ClusterError> {
+        let default = self.worker.context.default_config.borrow().clone();
+        let config = self.config.in_force(&default)?;
+        if let Ok(session) = &self.session {
+            session.configure(&config);
+        }
+        Ok(config)
+    }
+
+    fn condition(&self) -> ClusterCondition {
         let session = match &self.session {
             Ok(session) => session,
             Err(error) => return ClusterCondition::without_session(error.clone()),
@@ -234,7 +217,7 @@ impl SessionState {
             |error| ClusterError::InvalidConfig(format!("keeping the last good config: {error}"));
         ClusterCondition {
             outage: session.outage(),
-            config_error: config.error().map(kept),
+            config_error: self.config.error().map(kept),
             publishing: session.publishing.borrow().clone(),
             controllers: Some(session.controllers.clone()),
         }

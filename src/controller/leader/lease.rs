@@ -12,9 +12,12 @@ use k8s_openapi::{
     api::coordination::v1::{Lease, LeaseSpec},
     apimachinery::pkg::apis::meta::v1::MicroTime,
 };
-use kube::{Api, api::PostParams};
+use kube::ResourceExt;
 
-use crate::k8s::client::{ApiError, Connection, get_named, within};
+use crate::{
+    controller::handle::ObjectHandle,
+    k8s::client::{ApiError, Connection},
+};
 
 /// Names the holder while it cannot do the work.
 const UNHEALTHY: &str = "nodevet.internal/unhealthy-holder";
@@ -36,7 +39,7 @@ pub struct ElectionOptions {
 }
 
 /// How an attempt to take or renew the Lease ended.
-#[derive(Clone, Copy, Eq, PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum LeaseStatus {
     Ours,
     Theirs,
@@ -48,20 +51,25 @@ pub enum LeaseStatus {
 
 pub struct LeaseCandidate {
     pub identity: String,
-    options: ElectionOptions,
+    pub options: ElectionOptions,
     connection: Connection,
+    lease: ObjectHandle<Lease>,
     /// The Lease's record, and when it last changed by our own clock: other hosts' clocks are never trusted.
     observed: (LeaseSpec, Instant),
     /// Whether a claim was sent that may stand, answered or not.
     claimed: bool,
 }
 
+/// The pod's name.
+pub fn host_name() -> String {
+    std::env::var("HOSTNAME").unwrap_or_else(|_| "nodevet".into())
+}
+
 impl LeaseCandidate {
     pub fn new(options: ElectionOptions, connection: Connection) -> Self {
-        let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "nodevet".into());
-        let identity = format!("{host}_{:016x}", fastrand::u64(..));
         Self {
-            identity,
+            identity: format!("{}_{:016x}", host_name(), fastrand::u64(..)),
+            lease: ObjectHandle::new(&connection, &options.namespace, &options.name),
             options,
             connection,
             observed: (LeaseSpec::default(), Instant::now()),
@@ -83,8 +91,8 @@ impl LeaseCandidate {
     /// `None` if someone else wrote first.
     async fn try_claim(&mut self, is_healthy: bool) -> Result<Option<LeaseStatus>, ApiError> {
         let mut lease = self.read().await?;
-        let (record, since) = self.observed.clone();
-        let annotations = lease.metadata.annotations.get_or_insert_default();
+        let (mut record, since) = self.observed.clone();
+        let annotations = lease.annotations_mut();
         let has_successor = annotations.contains_key(SUCCESSOR);
         let is_ours = holder(&record) == self.identity;
 
@@ -125,23 +133,14 @@ impl LeaseCandidate {
             .try_into()
             .unwrap_or(i32::MAX);
         let is_transition = !is_ours && lease.metadata.resource_version.is_some();
-        let record = LeaseSpec {
-            holder_identity: Some(self.identity.clone()),
-            lease_duration_seconds: Some(seconds),
-            acquire_time: if is_ours {
-                record.acquire_time.clone()
-            } else {
-                now.clone()
-            },
-            renew_time: now,
-            lease_transitions: Some(
-                record
-                    .lease_transitions
-                    .unwrap_or(0)
-                    .saturating_add(is_transition.into()),
-            ),
-            ..record
-        };
+        if !is_ours {
+            record.holder_identity = Some(self.identity.clone());
+            record.acquire_time = now.clone();
+        }
+        record.renew_time = now;
+        record.lease_duration_seconds = Some(seconds);
+        let transitions = record.lease_transitions.get_or_insert(0);
+        *transitions = transitions.saturating_add(is_transition.into());
         self.claimed = true;
         Ok(self
             .write(lease, record)
@@ -167,10 +166,7 @@ impl LeaseCandidate {
     }
 
     async fn read(&mut self) -> Result<Lease, ApiError> {
-        let mut lease = get_named(&self.api(), &self.options.name)
-            .await?
-            .unwrap_or_default();
-        lease.metadata.name = Some(self.options.name.clone());
+        let mut lease = self.lease.get().await?;
         let record = lease.spec.take().unwrap_or_default();
         if record != self.observed.0 {
             self.observed = (record, Instant::now());
@@ -178,19 +174,11 @@ impl LeaseCandidate {
         Ok(lease)
     }
 
-    /// False if someone else wrote first. A PUT also creates a Lease, and unlike a POST, RBAC can allow that by name.
-    async fn write(&mut self, lease: Lease, record: LeaseSpec) -> Result<bool, ApiError> {
+    /// False if someone else wrote first.
+    async fn write(&mut self, mut lease: Lease, record: LeaseSpec) -> Result<bool, ApiError> {
         let is_new = lease.metadata.resource_version.is_none();
-        let lease = Lease {
-            spec: Some(record),
-            ..lease
-        };
-        match within(
-            self.api()
-                .replace(&self.options.name, &PostParams::default(), &lease),
-        )
-        .await
-        {
+        lease.spec = Some(record);
+        match self.lease.put(&lease).await {
             Ok(_) => Ok(true),
             Err(error) => match error.code() {
                 Some(409) => Ok(false),
@@ -201,10 +189,6 @@ impl LeaseCandidate {
                 _ => Err(error),
             },
         }
-    }
-
-    fn api(&self) -> Api<Lease> {
-        Api::namespaced(self.connection.client(), &self.options.namespace)
     }
 }
 

@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
 pub use self::lease::ElectionOptions;
+pub(super) use self::lease::host_name;
 use self::lease::{LeaseCandidate, LeaseStatus};
 use crate::{k8s::client::Connection, text::causes};
 
@@ -42,7 +43,7 @@ pub async fn campaign(
             options.namespace, options.name, candidate.identity
         );
         tokio::select! {
-            () = compete(&mut candidate, &options, &is_leader, &is_healthy) => {}
+            () = compete(&mut candidate, &is_leader, &is_healthy) => {}
             () = becomes(&mut wanted, false) => {}
             () = stop.cancelled() => {}
         }
@@ -61,18 +62,22 @@ async fn release(candidate: &mut LeaseCandidate) {
 
 async fn compete(
     candidate: &mut LeaseCandidate,
-    options: &ElectionOptions,
     is_leader: &watch::Sender<bool>,
     is_healthy: &impl Fn() -> bool,
 ) {
+    let ElectionOptions {
+        retry_period,
+        renew_deadline,
+        ..
+    } = candidate.options;
     let mut renewed = Instant::now();
     let mut last_problem = None;
     loop {
         let asked = Instant::now();
         let is_healthy = is_healthy();
-        let mut period = options.retry_period;
+        let mut period = retry_period;
         match leading_until(
-            renewed + options.renew_deadline,
+            renewed + renew_deadline,
             is_leader,
             candidate.claim(is_healthy),
         )
@@ -82,7 +87,7 @@ async fn compete(
                 renewed = asked;
                 last_problem = None;
                 let holds = status == LeaseStatus::Ours;
-                announce(is_leader, holds && asked.elapsed() < options.renew_deadline);
+                announce(is_leader, holds && asked.elapsed() < renew_deadline);
                 if status == LeaseStatus::Wanted {
                     warn!(
                         "giving the Lease to a standby, because this replica cannot read all that it needs"
@@ -101,7 +106,7 @@ async fn compete(
                 last_problem = Some(problem);
             }
         }
-        leading_until(renewed + options.renew_deadline, is_leader, sleep(period)).await;
+        leading_until(renewed + renew_deadline, is_leader, sleep(period)).await;
     }
 }
 
@@ -122,14 +127,11 @@ async fn leading_until<T>(
 
 fn announce(is_leader: &watch::Sender<bool>, leads: bool) {
     if is_leader.send_if_modified(|led| std::mem::replace(led, leads) != leads) {
-        info!(
-            "{}",
-            if leads {
-                "became the leader"
-            } else {
-                "no longer the leader"
-            }
-        );
+        if leads {
+            info!("became the leader");
+        } else {
+            info!("no longer the leader");
+        }
     }
 }
 

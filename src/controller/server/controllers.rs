@@ -6,12 +6,13 @@ use tokio::sync::watch;
 
 use crate::{
     controller::{
-        approver::{Approver, Backlog},
+        approver::{self, Backlog},
+        context::ClusterContext,
         drift::Drift,
         telemetry::{BlindSpots, Metrics, Notices},
     },
     k8s::{
-        client::{Connection, States, SyncStatus},
+        client::{Connection, SyncStatus},
         inventory::{Health, Inventory, LiveReader, Sources},
     },
     policy::{Config, config::ApproverMode},
@@ -29,14 +30,10 @@ pub struct ControllerOptions {
 }
 
 /// It runs as tasks of the cluster's connection.
+#[derive(Clone)]
 pub struct Controllers {
-    pub inventory: Arc<Inventory>,
-    pub live: Arc<LiveReader>,
-    pub notices: Arc<Notices>,
-    pub blind_spots: Arc<BlindSpots>,
-    pub metrics: Arc<Metrics>,
+    pub context: Arc<ClusterContext>,
     backlog: Arc<Backlog>,
-    states: watch::Receiver<States>,
 }
 
 impl Controllers {
@@ -55,49 +52,30 @@ impl Controllers {
         }
         let inventory = Arc::new(Inventory::new(config, workload.clone()));
         sources.watch(&inventory);
-        let live = Arc::new(LiveReader::new(sources.clone(), inventory.clone()));
-        let notices = Arc::new(Notices::start(
-            workload.clone(),
-            metrics.clone(),
-            options.event_ttl,
-        ));
-        let approver = Approver {
+        let context = Arc::new(ClusterContext {
             connection: workload.clone(),
-            inventory: inventory.clone(),
-            live: live.clone(),
-            notices: notices.clone(),
-            metrics: metrics.clone(),
-            is_leader: may_approve,
-            concurrency: options.concurrency,
-        };
-        let backlog = approver.start();
-        let drift = Drift::new(inventory.clone(), notices.clone(), metrics.clone());
-        let blind_spots = Arc::new(BlindSpots::new(metrics.clone()));
-
-        workload.spawn("the drift audit", drift.run(options.is_leader.clone()));
+            live: LiveReader::new(sources.clone(), inventory.clone()),
+            notices: Notices::start(workload, options.event_ttl, &metrics),
+            blind_spots: BlindSpots::default(),
+            inventory,
+            metrics,
+        });
+        let backlog = approver::start(&context, may_approve, options.concurrency);
+        workload.spawn(
+            "the drift audit",
+            Drift::new(context.clone()).run(options.is_leader.clone()),
+        );
         workload.spawn(
             "the search for blind spots",
-            look_for_blind_spots(
-                sources,
-                inventory.clone(),
-                workload.states(),
-                blind_spots.clone(),
-            ),
+            look_for_blind_spots(sources, context.clone()),
         );
-        Self {
-            inventory,
-            live,
-            notices,
-            blind_spots,
-            metrics,
-            backlog,
-            states: workload.states(),
-        }
+        Self { context, backlog }
     }
 
     /// Whether the cluster's Nodes and CSRs are being watched.
     pub fn has_nodes_and_csrs(&self) -> bool {
-        let states = self.states.borrow();
+        let states = self.context.connection.states();
+        let states = states.borrow();
         ["nodes", "certificatesigningrequests.certificates.k8s.io"]
             .into_iter()
             .all(|name| {
@@ -109,33 +87,33 @@ impl Controllers {
 
     /// Whether all that an approval needs is being watched.
     pub fn is_current(&self) -> bool {
-        self.has_nodes_and_csrs() && self.inventory.health().borrow().is_current()
+        self.has_nodes_and_csrs() && self.context.inventory.health().borrow().is_current()
     }
 
     /// Brings the gauges up to date for a scrape.
-    pub fn measure(&self) {
-        self.metrics.set_inventory(&self.inventory.stats());
-        self.backlog.measure(&self.inventory);
+    pub fn measure(&self) -> &Metrics {
+        let metrics = &self.context.metrics;
+        metrics.set_inventory(&self.context.inventory.stats());
+        self.backlog.measure();
+        metrics
     }
 }
 
-async fn look_for_blind_spots(
-    sources: Sources,
-    inventory: Arc<Inventory>,
-    mut states: watch::Receiver<States>,
-    spots: Arc<BlindSpots>,
-) {
-    let changes = inventory.subscribe();
-    let mut health = inventory.health();
+async fn look_for_blind_spots(sources: Sources, context: Arc<ClusterContext>) {
+    let changes = context.inventory.subscribe();
+    let mut health = context.inventory.health();
+    let mut states = context.connection.states();
     loop {
+        tokio::time::sleep(SEARCH_PAUSE).await;
+        drop(health.wait_for(Health::is_current).await);
+        states.mark_unchanged();
+        context
+            .blind_spots
+            .set(sources.blind_spots(&context.inventory), &context.metrics);
         tokio::select! {
             _ = changes.next() => {}
             Ok(()) = health.changed() => {}
             Ok(()) = states.changed() => {}
         }
-        tokio::time::sleep(SEARCH_PAUSE).await;
-        drop(health.wait_for(Health::is_current).await);
-        states.mark_unchanged();
-        spots.set(sources.blind_spots(&inventory));
     }
 }

@@ -23,7 +23,7 @@ const IDLE: Duration = Duration::from_secs(120);
 /// For a client to take its answer.
 const DELIVERY: Duration = Duration::from_secs(10);
 
-#[derive(Clone, Copy, Eq, PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum ConnectionPhase {
     /// Nothing has been asked yet.
     Silent,
@@ -68,8 +68,12 @@ impl Deadline {
         .await
     }
 
+    pub fn phase(&self) -> ConnectionPhase {
+        self.0.lock().0
+    }
+
     fn turn(&self, from: ConnectionPhase, to: ConnectionPhase) {
-        if self.0.lock().0 == from {
+        if self.phase() == from {
             self.enter(to);
         }
     }

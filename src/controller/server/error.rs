@@ -24,6 +24,6 @@ pub enum ServerError {
     System(#[from] io::Error),
     #[error("a part of the server has stopped, which is a bug")]
     Broken,
-    #[error("{0}")]
-    Metrics(String),
+    #[error("--metrics-client-ca-file {path}: {cause}")]
+    ClientCa { path: String, cause: String },
 }

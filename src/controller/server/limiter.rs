@@ -1,9 +1,6 @@
 //! Caps the open connections. A newcomer always gets a slot, so idle clients cannot shut the API server out.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
-};
+use std::sync::Arc;
 
 use lru::LruCache;
 use parking_lot::Mutex;
@@ -13,53 +10,62 @@ const MAX_CONNECTIONS: usize = 1024;
 /// While fewer than this have yet to ask anything, they are taken for honest newcomers.
 const NEWCOMERS: usize = 128;
 
-/// Connections that have not asked anything yet, and those that have, each with the longest idle first.
-pub struct ConnectionLimiter {
-    rows: Mutex<[LruCache<u64, CancellationToken>; 2]>,
-    taken: AtomicU64,
+#[derive(Clone)]
+pub struct ConnectionLimiter(Arc<Mutex<OpenConnections>>);
+
+/// By their numbers, each with the longest idle first.
+struct OpenConnections {
+    /// Those that have not asked anything yet.
+    silent: LruCache<u64, CancellationToken>,
+    known: LruCache<u64, CancellationToken>,
+    last_number: u64,
 }
 
 /// One connection's place, until it is dropped.
 pub struct ConnectionSlot {
-    limiter: Arc<ConnectionLimiter>,
+    limiter: ConnectionLimiter,
     number: u64,
-    has_asked: AtomicBool,
     pub evicted: CancellationToken,
 }
 
-impl Default for ConnectionLimiter {
-    fn default() -> Self {
-        Self {
-            rows: Mutex::new([LruCache::unbounded(), LruCache::unbounded()]),
-            taken: AtomicU64::new(0),
-        }
-    }
-}
-
 impl ConnectionLimiter {
-    pub fn take(self: &Arc<Self>) -> ConnectionSlot {
-        if self.rows.lock().iter().map(LruCache::len).sum::<usize>() >= MAX_CONNECTIONS {
-            self.evict();
+    pub fn new() -> Self {
+        let open = OpenConnections {
+            silent: LruCache::unbounded(),
+            known: LruCache::unbounded(),
+            last_number: 0,
+        };
+        Self(Arc::new(open.into()))
+    }
+
+    pub fn take(&self) -> ConnectionSlot {
+        let open = &mut *self.0.lock();
+        if open.silent.len() + open.known.len() >= MAX_CONNECTIONS {
+            open.evict();
         }
-        let number = self.taken.fetch_add(1, Relaxed);
+        open.last_number += 1;
         let evicted = CancellationToken::new();
-        self.rows.lock()[0].put(number, evicted.clone());
+        open.silent.put(open.last_number, evicted.clone());
         ConnectionSlot {
             limiter: self.clone(),
-            number,
-            has_asked: AtomicBool::new(false),
+            number: open.last_number,
             evicted,
         }
     }
 
     pub fn evict(&self) {
-        let [silent, known] = &mut *self.rows.lock();
-        let row = if silent.len() >= NEWCOMERS || known.is_empty() {
-            silent
+        self.0.lock().evict();
+    }
+}
+
+impl OpenConnections {
+    fn evict(&mut self) {
+        let oldest = if self.silent.len() >= NEWCOMERS || self.known.is_empty() {
+            self.silent.pop_lru()
         } else {
-            known
+            self.known.pop_lru()
         };
-        if let Some((_, evicted)) = row.pop_lru() {
+        if let Some((_, evicted)) = oldest {
             evicted.cancel();
         }
     }
@@ -67,21 +73,16 @@ impl ConnectionLimiter {
 
 impl ConnectionSlot {
     pub fn note_request(&self) {
-        self.has_asked.store(true, Relaxed);
-        let [silent, known] = &mut *self.limiter.rows.lock();
-        silent.pop(&self.number);
-        known.put(self.number, self.evicted.clone());
-    }
-
-    pub fn has_asked(&self) -> bool {
-        self.has_asked.load(Relaxed)
+        let mut open = self.limiter.0.lock();
+        open.silent.pop(&self.number);
+        open.known.put(self.number, self.evicted.clone());
     }
 }
 
 impl Drop for ConnectionSlot {
     fn drop(&mut self) {
-        for row in self.limiter.rows.lock().iter_mut() {
-            row.pop(&self.number);
-        }
+        let mut open = self.limiter.0.lock();
+        open.silent.pop(&self.number);
+        open.known.pop(&self.number);
     }
 }

@@ -2,10 +2,8 @@
 
 use std::{
     convert::Infallible,
-    io,
     net::{Ipv4Addr, Ipv6Addr},
     pin::pin,
-    sync::Arc,
     time::Duration,
 };
 
@@ -26,9 +24,10 @@ use tower::ServiceExt;
 
 use super::{
     deadline::{ConnectionPhase, Deadline, HANDSHAKE_TIMEOUT, TimedStream},
+    error::ServerError,
     limiter::{ConnectionLimiter, ConnectionSlot},
+    role::RunningServer,
 };
-use crate::controller::telemetry::Metrics;
 
 const LINGER: Duration = Duration::from_secs(1);
 const LINGER_BYTES: u64 = 16 << 20;
@@ -42,56 +41,72 @@ const SEND_BUFFER: usize = 32 << 10;
 pub struct ClientName(pub String);
 
 /// `HOST:PORT`, or `:PORT` for every address.
-pub async fn bind(address: &str) -> io::Result<TcpListener> {
-    match address.strip_prefix(':').map(str::parse::<u16>) {
-        // A host may have no IPv6 at all.
+pub async fn bind(flag: &'static str, address: &str) -> Result<TcpListener, ServerError> {
+    let bound = match address.strip_prefix(':').map(str::parse::<u16>) {
         Some(Ok(port)) => {
-            TcpListener::bind(
-                &[
-                    (Ipv6Addr::UNSPECIFIED, port).into(),
-                    (Ipv4Addr::UNSPECIFIED, port).into(),
-                ][..],
-            )
-            .await
+            // A host may have no IPv6 at all.
+            let everywhere = [
+                (Ipv6Addr::UNSPECIFIED, port).into(),
+                (Ipv4Addr::UNSPECIFIED, port).into(),
+            ];
+            TcpListener::bind(&everywhere[..]).await
         }
         _ => TcpListener::bind(address).await,
-    }
+    };
+    bound.map_err(|cause| ServerError::Listen {
+        flag,
+        address: address.into(),
+        cause,
+    })
 }
 
 /// What is served on one port.
 #[derive(Clone)]
-pub struct Site {
+pub struct Endpoint {
     pub router: Router,
     pub tls: Option<TlsAcceptor>,
-    pub metrics: Arc<Metrics>,
-    /// From then on, each answer asks the client to connect anew, and so to find another replica.
-    pub leaving: CancellationToken,
-    /// From then on, no connection is accepted.
-    pub closing: CancellationToken,
 }
 
-impl Site {
-    /// Returns once it is closed and the last request has its answer.
-    pub async fn serve(self, listener: TcpListener) {
-        let limiter = Arc::new(ConnectionLimiter::default());
+/// One connection's view of the server.
+struct Accepted {
+    endpoint: Endpoint,
+    server: RunningServer,
+    closing: CancellationToken,
+    slot: ConnectionSlot,
+}
+
+impl Endpoint {
+    /// Accepts connections until `closing`, and returns once the last request has its answer.
+    pub async fn serve(
+        self,
+        listener: TcpListener,
+        server: RunningServer,
+        closing: CancellationToken,
+    ) {
+        let limiter = ConnectionLimiter::new();
         let connections = TaskTracker::new();
-        while let Some(accepted) = self.closing.run_until_cancelled(listener.accept()).await {
+        while let Some(accepted) = closing.run_until_cancelled(listener.accept()).await {
             let Ok((stream, _)) = accepted else {
                 // Most likely the process is out of file descriptors.
                 limiter.evict();
                 sleep(Duration::from_millis(2)).await;
                 continue;
             };
-            let site = self.clone();
-            let slot = limiter.take();
+            let this = Accepted {
+                endpoint: self.clone(),
+                server: server.clone(),
+                closing: closing.clone(),
+                slot: limiter.take(),
+            };
             connections.spawn(async move {
-                if slot
+                if this
+                    .slot
                     .evicted
-                    .run_until_cancelled(site.accept(stream, &slot))
+                    .run_until_cancelled(this.handshake(stream))
                     .await
                     .is_none()
                 {
-                    site.metrics.refused("evicted");
+                    this.server.metrics.refused("evicted");
                 }
             });
         }
@@ -99,12 +114,14 @@ impl Site {
         connections.close();
         connections.wait().await;
     }
+}
 
-    async fn accept(&self, stream: TcpStream, slot: &ConnectionSlot) {
+impl Accepted {
+    async fn handshake(&self, stream: TcpStream) {
         drop(stream.set_nodelay(true));
         drop(socket2::SockRef::from(&stream).set_send_buffer_size(SEND_BUFFER));
-        let Some(tls) = &self.tls else {
-            return self.serve_connection(stream, None, slot).await;
+        let Some(tls) = &self.endpoint.tls else {
+            return self.serve_connection(stream, None).await;
         };
         match timeout(HANDSHAKE_TIMEOUT, tls.accept(stream)).await {
             Ok(Ok(stream)) => {
@@ -113,9 +130,9 @@ impl Site {
                     .1
                     .peer_certificates()
                     .and_then(|chain| common_name(chain.first()?));
-                self.serve_connection(stream, client, slot).await
+                self.serve_connection(stream, client).await
             }
-            _ => self.metrics.refused("handshake"),
+            _ => self.server.metrics.refused("handshake"),
         }
     }
 
@@ -123,19 +140,18 @@ impl Site {
         &self,
         mut stream: impl AsyncRead + AsyncWrite + Unpin,
         client: Option<ClientName>,
-        slot: &ConnectionSlot,
     ) {
         let deadline = &Deadline::start();
         let client = &client;
         let service = service_fn(|mut request: Request<Incoming>| async move {
-            slot.note_request();
+            self.slot.note_request();
             deadline.enter(ConnectionPhase::Working);
             if let Some(client) = client {
                 request.extensions_mut().insert(client.clone());
             }
-            let mut response = self.router.clone().oneshot(request).await?;
+            let mut response = self.endpoint.router.clone().oneshot(request).await?;
             deadline.enter(ConnectionPhase::Idle);
-            if self.leaving.is_cancelled() {
+            if self.server.leaving.is_cancelled() {
                 response
                     .headers_mut()
                     .insert(CONNECTION, HeaderValue::from_static("close"));
@@ -152,14 +168,14 @@ impl Site {
                 biased;
                 _ = connection.as_mut() => {}
                 phase = deadline.run_out() => match phase {
-                    ConnectionPhase::Silent => return self.metrics.refused("silent"),
-                    ConnectionPhase::Head => return self.metrics.refused("slow_head"),
-                    ConnectionPhase::Unread => return self.metrics.refused("unread"),
+                    ConnectionPhase::Silent => return self.server.metrics.refused("silent"),
+                    ConnectionPhase::Head => return self.server.metrics.refused("slow_head"),
+                    ConnectionPhase::Unread => return self.server.metrics.refused("unread"),
                     ConnectionPhase::Working | ConnectionPhase::Idle => {}
                 },
                 () = self.closing.cancelled() => {
                     // A client that has only just connected is about to ask, and its answer will close the connection.
-                    if slot.has_asked() {
+                    if deadline.phase() != ConnectionPhase::Silent {
                         connection.as_mut().graceful_shutdown();
                     }
                     return drop(connection.await);
@@ -177,13 +193,6 @@ impl Site {
 
 fn common_name(certificate: &[u8]) -> Option<ClientName> {
     let (_, certificate) = x509_parser::parse_x509_certificate(certificate).ok()?;
-    Some(ClientName(
-        certificate
-            .subject()
-            .iter_common_name()
-            .last()?
-            .as_str()
-            .ok()?
-            .into(),
-    ))
+    let name = certificate.subject().iter_common_name().last()?;
+    Some(ClientName(name.as_str().ok()?.into()))
 }

@@ -10,23 +10,16 @@ use axum::{
     response::IntoResponse,
     routing::get,
 };
-use tokio::{
-    runtime::Handle,
-    sync::{Mutex, watch},
-};
-use tokio_util::sync::CancellationToken;
+use tokio::{runtime::Handle, sync::Mutex};
 
-use super::{role::ServerRole, scrapers::Scrapers};
-use crate::controller::telemetry::Metrics;
+use super::{role::RunningServer, scrapers::Scrapers};
 
 /// While this many renderings of the metrics are still being sent, further clients share the newest.
 const MAX_PAGES: usize = 4;
+const OPENMETRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-pub struct Probes {
-    role: Arc<dyn ServerRole>,
-    metrics: Arc<Metrics>,
-    is_leader: watch::Receiver<bool>,
-    leaving: CancellationToken,
+struct Probes {
+    server: RunningServer,
     /// `None` lets everyone scrape.
     scrapers: Option<Scrapers>,
     pages: Mutex<Vec<Weak<String>>>,
@@ -42,50 +35,40 @@ impl AsRef<[u8]> for SharedText {
     }
 }
 
+/// Call it on the main runtime.
+pub fn router(server: RunningServer, scrapers: Option<Scrapers>) -> Router {
+    let probes = Probes {
+        server,
+        scrapers,
+        pages: Mutex::default(),
+        main_runtime: Handle::current(),
+    };
+    Router::new()
+        .route("/metrics", get(metrics))
+        .route("/healthz", get(async || "ok\n"))
+        .route("/readyz", get(readiness))
+        .with_state(Arc::new(probes))
+}
+
 impl Probes {
-    pub fn new(
-        role: Arc<dyn ServerRole>,
-        metrics: Arc<Metrics>,
-        is_leader: watch::Receiver<bool>,
-        leaving: CancellationToken,
-        scrapers: Option<Scrapers>,
-    ) -> Self {
-        Self {
-            role,
-            metrics,
-            is_leader,
-            leaving,
-            scrapers,
-            pages: Mutex::default(),
-            main_runtime: Handle::current(),
-        }
-    }
-
-    pub fn router(self) -> Router {
-        Router::new()
-            .route("/metrics", get(metrics))
-            .route("/healthz", get(async || "ok\n"))
-            .route("/readyz", get(readiness))
-            .with_state(Arc::new(self))
-    }
-
-    async fn page(&self) -> Result<SharedText, std::fmt::Error> {
+    async fn page(&self) -> Option<Arc<String>> {
         let mut pages = self.pages.lock().await;
         pages.retain(|page| page.strong_count() > 0);
         if let Some(newest) = pages.get(MAX_PAGES - 1).and_then(Weak::upgrade) {
-            return Ok(SharedText(newest));
+            return Some(newest);
         }
-        self.metrics.leader.set((*self.is_leader.borrow()).into());
+        self.server
+            .metrics
+            .leader
+            .set((*self.server.is_leader.borrow()).into());
         // It may wait for a busy cluster's inventory, and the probes and the Lease share this thread.
-        let role = self.role.clone();
+        let role = self.server.role.clone();
         let rendered = self
             .main_runtime
-            .spawn(async move { role.render_metrics() })
-            .await;
-        let page = Arc::new(rendered.map_err(|_| std::fmt::Error)??);
-        pages.retain(|page| page.strong_count() > 0);
+            .spawn(async move { role.render_metrics() });
+        let page = Arc::new(rendered.await.ok()?.ok()?);
         pages.push(Arc::downgrade(&page));
-        Ok(SharedText(page))
+        Some(page)
     }
 }
 
@@ -99,23 +82,19 @@ async fn metrics(
     let page = probes
         .page()
         .await
-        .map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
+        .ok_or(StatusCode::INTERNAL_SERVER_ERROR)?;
     Ok((
-        [(
-            CONTENT_TYPE,
-            "application/openmetrics-text; version=1.0.0; charset=utf-8",
-        )],
-        Bytes::from_owner(page),
+        [(CONTENT_TYPE, OPENMETRICS)],
+        Bytes::from_owner(SharedText(page)),
     ))
 }
 
 async fn readiness(State(probes): State<Arc<Probes>>) -> (StatusCode, &'static str) {
-    let obstacle = if probes.leaving.is_cancelled() {
-        Some("shutting down\n")
-    } else {
-        probes.role.obstacle()
-    };
-    obstacle.map_or((StatusCode::OK, "ok\n"), |obstacle| {
-        (StatusCode::SERVICE_UNAVAILABLE, obstacle)
-    })
+    if probes.server.leaving.is_cancelled() {
+        return (StatusCode::SERVICE_UNAVAILABLE, "shutting down\n");
+    }
+    match probes.server.role.obstacle() {
+        Some(obstacle) => (StatusCode::SERVICE_UNAVAILABLE, obstacle),
+        None => (StatusCode::OK, "ok\n"),
+    }
 }

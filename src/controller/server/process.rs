@@ -2,37 +2,31 @@
 
 use std::{sync::Arc, time::Duration};
 
-use axum::Router;
 use futures::future::select_all;
 use tokio::{
     net::TcpListener,
-    signal::unix::{Signal, SignalKind, signal},
+    signal::unix::{SignalKind, signal},
     sync::watch,
     task::JoinSet,
     time::{sleep, timeout},
 };
-use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tracing::{error, info};
 
 use super::{
-    ControllerOptions, ServerOptions,
-    error::ServerError,
-    listener::{self, Site},
+    ControllerOptions, ServerError, ServerOptions,
+    listener::{Endpoint, bind},
     priority::PriorityThread,
-    probes::Probes,
+    probes,
     reloader::ConfigReloader,
-    reporter::StatusReporter,
-    role::ServerRole,
+    reporter,
+    role::{RunningServer, ServerRole},
     scrapers::Scrapers,
     skew,
 };
 use crate::{
     config_file::ParsedConfig,
-    controller::{
-        leader::{self, ElectionOptions},
-        telemetry::Metrics,
-    },
+    controller::{leader, telemetry::Metrics},
     k8s::client::Connection,
     policy::Config,
 };
@@ -40,204 +34,116 @@ use crate::{
 /// How long requests and the Lease's release may take once the listener has closed.
 const DRAIN: Duration = Duration::from_secs(5);
 
-pub struct Process {
-    pub metrics: Arc<Metrics>,
-    pub options: ControllerOptions,
-    /// The cluster that has the Lease.
-    home: Connection,
-    signals: [Signal; 2],
-    probes: Option<(TcpListener, Option<Scrapers>)>,
-    reloader: ConfigReloader,
-    election: Option<ElectionOptions>,
-    leadership: watch::Sender<bool>,
-    shutdown_delay: Duration,
-    leaving: CancellationToken,
-    closing: CancellationToken,
-    /// The tasks that have something to finish.
-    finishing: JoinSet<()>,
+/// What a single server or a fleet has started.
+pub struct Work {
+    pub role: Arc<dyn ServerRole>,
+    pub webhook: Option<(TcpListener, Endpoint)>,
 }
 
-impl Process {
-    /// Does all that can fail.
-    pub async fn prepare(
-        options: &ServerOptions,
-        home: &Connection,
-        metrics: Metrics,
-    ) -> Result<(Self, ParsedConfig), ServerError> {
-        let signals = [
-            signal(SignalKind::terminate())?,
-            signal(SignalKind::interrupt())?,
-        ];
-        let probes = match &options.metrics_address {
-            Some(address) => Some((
-                bind("--metrics-bind-address", address).await?,
-                options
-                    .metrics_tls
-                    .clone()
-                    .map(|files| Scrapers::new(files, &options.tls_profile, home))
-                    .transpose()?,
-            )),
-            None => None,
-        };
-        let (reloader, config) = ConfigReloader::open(options)?;
-        let (leadership, is_leader) = watch::channel(options.election.is_none());
-        let process = Self {
-            metrics: Arc::new(metrics),
-            options: ControllerOptions {
-                is_leader,
-                concurrency: options.concurrency,
-                event_ttl: options.event_ttl,
-            },
-            home: home.clone(),
-            signals,
-            probes,
-            reloader,
-            election: options.election.clone(),
-            leadership,
-            shutdown_delay: options.shutdown_delay,
-            leaving: CancellationToken::new(),
-            closing: CancellationToken::new(),
-            finishing: JoinSet::new(),
-        };
-        Ok((process, config))
-    }
+pub fn announce(config: &Config, webhook: bool) {
+    info!(version = env!("CARGO_PKG_VERSION"), mode = %config.mode, approver = %config.approver, webhook, "starting");
+}
 
-    pub fn announce(&self, config: &Config, webhook: bool) {
-        info!(version = env!("CARGO_PKG_VERSION"), mode = %config.mode, approver = %config.approver, webhook, "starting");
-    }
-
-    /// At the end, lets the last request have its answer.
-    pub fn serve_until_drained(&mut self, router: Router, tls: TlsAcceptor, listener: TcpListener) {
-        self.finishing.spawn(
-            self.site(router, Some(tls), self.closing.clone())
-                .serve(listener),
-        );
-    }
-
-    /// Serves until SIGTERM or SIGINT.
-    pub async fn run(mut self, role: Arc<dyn ServerRole>) -> Result<(), ServerError> {
-        let priority = PriorityThread::start()?;
-        self.start_probes(&role, &priority)?;
-        self.start_election(&role, &priority)?;
-        self.home.spawn(
-            "the check of the clock",
-            skew::report(self.home.clone(), self.metrics.clone()),
-        );
-        self.metrics.config_valid.set(1);
-        let configured = role.clone();
-        let configure = move |config| configured.configure(config);
-        self.home.spawn(
-            "the reloading of the config",
-            self.reloader.run(configure, self.metrics.clone()),
-        );
-
-        let [terminate, interrupt] = &mut self.signals;
-        let broken = tokio::select! {
-            _ = terminate.recv() => None,
-            _ = interrupt.recv() => None,
-            (name, ..) = select_all(role.connections().iter().map(|it| Box::pin(it.broken()))) => Some(name),
-            Some(_) = self.finishing.join_next() => Some("the webhook's listener or the election".into()),
-        };
-        // Better a restart than a pod that looks healthy and approves nothing.
-        if let Some(name) = broken {
-            error!("{name} has stopped, so nodevet stops too");
-            self.leaving.cancel();
-            self.closing.cancel();
-            drop(
-                timeout(DRAIN, async {
-                    while self.finishing.join_next().await.is_some() {}
-                })
-                .await,
-            );
-            return Err(ServerError::Broken);
+/// Serves until SIGTERM or SIGINT. `start` is called once the flags and the config file are known to be good.
+pub async fn run(
+    options: &ServerOptions,
+    home: &Connection,
+    metrics: &Arc<Metrics>,
+    start: impl AsyncFnOnce(ControllerOptions, ParsedConfig) -> Result<Work, ServerError>,
+) -> Result<(), ServerError> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut probes_listener = None;
+    let mut scrapers = None;
+    if let Some(address) = &options.metrics_address {
+        probes_listener = Some(bind("--metrics-bind-address", address).await?);
+        if let Some(files) = &options.metrics_tls {
+            scrapers = Some(Scrapers::new(files, &options.tls_profile, home)?);
         }
-        info!("shutting down");
-        self.leaving.cancel();
-        sleep(self.shutdown_delay).await;
-        self.closing.cancel();
-        drop(timeout(DRAIN, self.finishing.join_all()).await);
-        Ok(())
     }
+    let (reloader, config) = ConfigReloader::open(options)?;
+    let (leadership, is_leader) = watch::channel(options.election.is_none());
+    let controller_options = ControllerOptions {
+        is_leader: is_leader.clone(),
+        concurrency: options.concurrency,
+        event_ttl: options.event_ttl,
+    };
+    let Work { role, webhook } = start(controller_options, config).await?;
+    let server = RunningServer {
+        role: role.clone(),
+        home: home.clone(),
+        metrics: metrics.clone(),
+        is_leader,
+        leaving: CancellationToken::new(),
+    };
 
-    fn start_probes(
-        &mut self,
-        role: &Arc<dyn ServerRole>,
-        priority: &PriorityThread,
-    ) -> Result<(), ServerError> {
-        let Some((listener, scrapers)) = self.probes.take() else {
-            return Ok(());
+    let priority = PriorityThread::start()?;
+    let closing = CancellationToken::new();
+    // The tasks that have something to finish.
+    let mut finishing = JoinSet::new();
+    if let Some((listener, endpoint)) = webhook {
+        finishing.spawn(endpoint.serve(listener, server.clone(), closing.clone()));
+    }
+    if let Some(listener) = probes_listener {
+        let endpoint = Endpoint {
+            tls: scrapers.as_ref().map(|scrapers| scrapers.tls.clone()),
+            router: probes::router(server.clone(), scrapers),
         };
-        let tls = scrapers.as_ref().map(|scrapers| scrapers.tls.clone());
-        let probes = Probes::new(
-            role.clone(),
-            self.metrics.clone(),
-            self.options.is_leader.clone(),
-            self.leaving.clone(),
-            scrapers,
-        );
-        let site = self.site(probes.router(), tls, CancellationToken::new());
         let _on_priority_thread = priority.enter();
         // A socket wakes only the runtime that it was registered with.
         let listener = TcpListener::from_std(listener.into_std()?)?;
-        self.home
-            .spawn("the metrics listener", site.serve(listener));
-        Ok(())
-    }
-
-    fn start_election(
-        &mut self,
-        role: &Arc<dyn ServerRole>,
-        priority: &PriorityThread,
-    ) -> Result<(), ServerError> {
-        let Some(election) = self.election.take() else {
-            return Ok(());
-        };
-        let wanted = self.reloader.wants_lease.subscribe();
-        let config = self.reloader.report.subscribe();
-        let reporter = StatusReporter::new(
-            &election,
-            self.home.clone(),
-            role.clone(),
-            config,
-            self.options.is_leader.clone(),
+        home.spawn(
+            "the metrics listener",
+            endpoint.serve(listener, server.clone(), CancellationToken::new()),
         );
-        self.finishing
-            .spawn(reporter.run(wanted.clone(), self.leaving.clone()));
-
-        let connection = self.home.separate()?;
+    }
+    if let Some(election) = &options.election {
+        let wanted = reloader.wants_lease.subscribe();
+        finishing.spawn(reporter::run(
+            election.clone(),
+            server.clone(),
+            reloader.report.subscribe(),
+            wanted.clone(),
+        ));
         let role = role.clone();
+        let is_healthy = move || role.is_healthy();
         let campaign = leader::campaign(
-            election,
-            connection,
+            election.clone(),
+            home.separate()?,
             wanted,
-            self.leadership.clone(),
-            move || role.is_healthy(),
-            self.leaving.clone(),
+            leadership.clone(),
+            is_healthy,
+            server.leaving.clone(),
         );
         let _on_priority_thread = priority.enter();
-        self.finishing.spawn(campaign);
+        finishing.spawn(campaign);
+    }
+    home.spawn("the check of the clock", skew::report(server.clone()));
+    metrics.config_valid.set(1);
+    home.spawn("the reloading of the config", reloader.run(server.clone()));
+
+    let broken = tokio::select! {
+        _ = terminate.recv() => None,
+        _ = interrupt.recv() => None,
+        (name, ..) = select_all(role.connections().iter().map(|it| Box::pin(it.broken()))) => Some(name),
+        Some(_) = finishing.join_next() => Some("the webhook's listener or the election".into()),
+    };
+    server.leaving.cancel();
+    let result = if let Some(name) = broken {
+        // Better a restart than a pod that looks healthy and approves nothing.
+        error!("{name} has stopped, so nodevet stops too");
+        Err(ServerError::Broken)
+    } else {
+        info!("shutting down");
+        sleep(options.shutdown_delay).await;
         Ok(())
-    }
-
-    fn site(&self, router: Router, tls: Option<TlsAcceptor>, closing: CancellationToken) -> Site {
-        Site {
-            router,
-            tls,
-            metrics: self.metrics.clone(),
-            leaving: self.leaving.clone(),
-            closing,
-        }
-    }
-}
-
-pub async fn bind(flag: &'static str, address: &str) -> Result<TcpListener, ServerError> {
-    listener::bind(address)
-        .await
-        .map_err(|cause| ServerError::Listen {
-            flag,
-            address: address.into(),
-            cause,
-        })
+    };
+    closing.cancel();
+    _ = timeout(DRAIN, async {
+        while finishing.join_next().await.is_some() {}
+    })
+    .await;
+    result
 }
 
 #[cfg(test)]

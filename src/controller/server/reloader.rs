@@ -1,13 +1,10 @@
 //! Puts each good edit of the config file in force.
 
-use std::sync::Arc;
-
 use tokio::sync::watch;
 
-use super::ServerOptions;
+use super::{ServerOptions, role::RunningServer};
 use crate::{
     config_file::{ConfigError, ConfigFile, ParsedConfig, digest},
-    controller::telemetry::Metrics,
     k8s::replica_status::ConfigReport,
     policy::{Config, config::ApproverMode},
 };
@@ -28,16 +25,16 @@ impl ConfigReloader {
             .transpose()?
             .unzip();
 
-        let settings = Self {
+        let this = Self {
             wants_lease: watch::Sender::default(),
             report: watch::Sender::default(),
             file,
             lease_is_shared: options.lease_is_shared,
         };
         let config = config.unwrap_or_default();
-        settings.note(Some(&config));
-        let config = settings.with_text(config);
-        Ok((settings, config))
+        this.note(Some(&config));
+        let config = this.with_text(config);
+        Ok((this, config))
     }
 
     fn with_text(&self, config: Config) -> ParsedConfig {
@@ -47,16 +44,16 @@ impl ConfigReloader {
         }
     }
 
-    /// Hands each good config to `configure`. It never returns.
-    pub async fn run(mut self, configure: impl Fn(ParsedConfig), metrics: Arc<Metrics>) {
+    /// Hands each good config to the role. It never returns.
+    pub async fn run(mut self, server: RunningServer) {
         while let Some(file) = &mut self.file {
             let config = file.next().await;
             self.note(config.as_ref());
             let is_valid = config.is_some();
             if let Some(config) = config {
-                configure(self.with_text(config));
+                server.role.configure(self.with_text(config));
             }
-            metrics.config_valid.set(is_valid.into());
+            server.metrics.config_valid.set(is_valid.into());
         }
         std::future::pending().await
     }

@@ -1,23 +1,25 @@
 //! Keeps this replica's [`Report`] on the status Lease, with no more rights than the election needs.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use jiff::SignedDuration;
 use k8s_openapi::api::coordination::v1::Lease;
-use kube::{Api, api::PostParams};
+use kube::ResourceExt;
 use tokio::{
     sync::watch,
     time::{Instant, sleep, timeout},
 };
-use tokio_util::sync::CancellationToken;
 use tracing::{debug, info};
 
-use super::{role::ServerRole, skew};
+use super::{role::RunningServer, skew};
 use crate::{
-    controller::leader::{ElectionOptions, becomes},
+    controller::{
+        handle::ObjectHandle,
+        leader::{ElectionOptions, becomes, host_name},
+    },
     k8s::{
-        client::{ApiError, Connection, get_named, within},
-        replica_status::{ANNOTATION, ConfigReport, INTERVAL, Report, lease_name},
+        client::ApiError,
+        replica_status::{ANNOTATION, ConfigReport, INTERVAL, Report, SourceReport, lease_name},
     },
     limits::after_refusals,
 };
@@ -28,86 +30,78 @@ const RETRY: Duration = Duration::from_secs(5);
 const FORGOTTEN_AFTER: SignedDuration = SignedDuration::from_mins(10);
 const CLEANUP_TIMEOUT: Duration = Duration::from_secs(2);
 
-pub struct StatusReporter {
-    connection: Connection,
-    namespace: String,
-    lease: String,
-    name: String,
-    role: Arc<dyn ServerRole>,
-    config: watch::Receiver<ConfigReport>,
-    is_leader: watch::Receiver<bool>,
+struct StatusReporter {
+    server: RunningServer,
+    lease: ObjectHandle<Lease>,
     /// What was last written, without the counts, and when.
     told: Option<(Report, Instant)>,
 }
 
+/// Writes only while the Lease is `wanted`, and takes the report back once the server is leaving.
+pub async fn run(
+    election: ElectionOptions,
+    server: RunningServer,
+    config: watch::Receiver<ConfigReport>,
+    mut wanted: watch::Receiver<bool>,
+) {
+    let name = lease_name(&election.name);
+    let leaving = server.leaving.clone();
+    let mut reporter = StatusReporter {
+        lease: ObjectHandle::new(&server.home, &election.namespace, &name),
+        server,
+        told: None,
+    };
+    let mut refusals = 0;
+    let publishing = async {
+        loop {
+            becomes(&mut wanted, true).await;
+            let config = config.borrow().clone();
+            let pause = match reporter.publish(config).await {
+                Ok(()) => TICK,
+                Err(error)
+                    if matches!(error.code(), Some(403 | 404)) && reporter.told.is_none() =>
+                {
+                    refusals += 1;
+                    if refusals == 1 {
+                        info!(
+                            "doing without the Lease {name}, which `nodevet status` reads: {error}"
+                        );
+                    }
+                    after_refusals(refusals)
+                }
+                Err(error) => {
+                    debug!("cannot write the Lease {name}: {error}");
+                    RETRY
+                }
+            };
+            sleep(pause).await;
+        }
+    };
+    leaving.run_until_cancelled(publishing).await;
+    if reporter.told.is_some() {
+        _ = timeout(CLEANUP_TIMEOUT, reporter.write(None)).await;
+    }
+}
+
 impl StatusReporter {
-    pub fn new(
-        election: &ElectionOptions,
-        connection: Connection,
-        role: Arc<dyn ServerRole>,
-        config: watch::Receiver<ConfigReport>,
-        is_leader: watch::Receiver<bool>,
-    ) -> Self {
-        let name = std::env::var("HOSTNAME").unwrap_or_else(|_| "nodevet".into());
-        let namespace = election.namespace.clone();
-        let lease = lease_name(&election.name);
-        Self {
-            connection,
-            namespace,
-            lease,
-            name,
+    async fn publish(&mut self, config: ConfigReport) -> Result<(), ApiError> {
+        let RunningServer {
             role,
-            config,
+            home,
             is_leader,
-            told: None,
-        }
-    }
-
-    /// Writes only while `wanted`, and takes the report back once `stop` is cancelled.
-    pub async fn run(mut self, mut wanted: watch::Receiver<bool>, stop: CancellationToken) {
-        let mut refusals = 0;
-        let publishing = async {
-            loop {
-                becomes(&mut wanted, true).await;
-                let pause = match self.publish().await {
-                    Ok(()) => TICK,
-                    Err(error)
-                        if matches!(error.code(), Some(403 | 404)) && self.told.is_none() =>
-                    {
-                        refusals += 1;
-                        if refusals == 1 {
-                            info!(
-                                "doing without the Lease {}, which `nodevet status` reads: {error}",
-                                self.lease
-                            );
-                        }
-                        after_refusals(refusals)
-                    }
-                    Err(error) => {
-                        debug!("cannot write the Lease {}: {error}", self.lease);
-                        RETRY
-                    }
-                };
-                sleep(pause).await;
-            }
-        };
-        stop.run_until_cancelled(publishing).await;
-        if self.told.is_some() {
-            drop(timeout(CLEANUP_TIMEOUT, self.write(None)).await);
-        }
-    }
-
-    async fn publish(&mut self) -> Result<(), ApiError> {
+            ..
+        } = &self.server;
         let mut report = Report {
-            name: self.name.clone(),
+            name: host_name(),
             version: env!("CARGO_PKG_VERSION").into(),
-            ready: self.role.obstacle().is_none(),
-            leader: *self.is_leader.borrow(),
-            config: self.config.borrow().clone(),
+            ready: role.obstacle().is_none(),
+            leader: *is_leader.borrow(),
+            sources: SourceReport::all_of(role.connections()),
+            config,
             ..Report::default()
         };
-        self.role.describe(&mut report);
-        report.problems.extend(skew::problem(&self.connection));
+        role.describe(&mut report);
+        report.problems.extend(skew::problem(home));
         let mut gist = report.clone();
         for source in &mut gist.sources {
             source.objects = 0;
@@ -118,38 +112,31 @@ impl StatusReporter {
             .as_ref()
             .is_none_or(|(told, at)| *told != gist || at.elapsed() + TICK >= INTERVAL)
         {
-            self.write(Some(&Report {
-                updated: self.connection.now(),
-                ..report
-            }))
-            .await?;
+            report.updated = home.now();
+            let json = serde_json::to_string(&report).map_err(kube::Error::SerdeError)?;
+            self.write(Some(json)).await?;
             self.told = Some((gist, Instant::now()));
         }
         Ok(())
     }
 
-    async fn write(&self, report: Option<&Report>) -> Result<(), ApiError> {
-        let api = Api::<Lease>::namespaced(self.connection.client(), &self.namespace);
-        let json = report
-            .map(serde_json::to_string)
-            .transpose()
-            .map_err(kube::Error::SerdeError)?;
-        let key = key_of(&self.name);
-        let oldest = self.connection.now() - FORGOTTEN_AFTER;
+    /// Also drops the reports of replicas that are long gone.
+    async fn write(&self, json: Option<String>) -> Result<(), ApiError> {
+        let key = key_of(&host_name());
+        let oldest = self.server.home.now() - FORGOTTEN_AFTER;
         let is_recent = |json: &str| {
             serde_json::from_str(json).is_ok_and(|report: Report| report.updated > oldest)
         };
         let mut attempts = 0;
         loop {
-            let mut lease = get_named(&api, &self.lease).await?.unwrap_or_default();
-            lease.metadata.name = Some(self.lease.clone());
-            let annotations = lease.metadata.annotations.get_or_insert_default();
+            let mut lease = self.lease.get().await?;
+            let annotations = lease.annotations_mut();
             annotations.retain(|other, json| {
                 !other.starts_with(ANNOTATION) || *other != key && is_recent(json)
             });
             annotations.extend(json.clone().map(|json| (key.clone(), json)));
-            // A PUT also creates a Lease. Either code means that another replica wrote first.
-            match within(api.replace(&self.lease, &PostParams::default(), &lease)).await {
+            match self.lease.put(&lease).await {
+                // Either code means that another replica wrote first.
                 Err(error) if matches!(error.code(), Some(409 | 422)) && attempts < 5 => {
                     attempts += 1
                 }
@@ -161,12 +148,7 @@ impl StatusReporter {
 
 /// Pods of one Deployment differ at the end of their names.
 fn key_of(name: &str) -> String {
-    let mut kept: Vec<_> = name
-        .chars()
-        .rev()
-        .filter(|it| it.is_ascii_alphanumeric() || *it == '-')
-        .take(63)
-        .collect();
-    kept.reverse();
-    format!("{ANNOTATION}{}", String::from_iter(kept).trim_matches('-'))
+    let kept = name.replace(|it: char| !it.is_ascii_alphanumeric() && it != '-', "");
+    let end = &kept[kept.len().saturating_sub(63)..];
+    format!("{ANNOTATION}{}", end.trim_matches('-'))
 }

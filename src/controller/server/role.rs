@@ -1,9 +1,13 @@
 //! What the process needs to know of its work, whether that is one cluster or a fleet.
 
-use std::fmt;
+use std::{fmt, sync::Arc};
+
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 
 use crate::{
     config_file::ParsedConfig,
+    controller::telemetry::Metrics,
     k8s::{client::Connection, replica_status::Report},
 };
 
@@ -22,5 +26,18 @@ pub trait ServerRole: Send + Sync {
 
     fn render_metrics(&self) -> Result<String, fmt::Error>;
 
+    /// Fills in what only the role knows.
     fn describe(&self, report: &mut Report);
+}
+
+/// The running process, as its listeners, probes and status report see it.
+#[derive(Clone)]
+pub struct RunningServer {
+    pub role: Arc<dyn ServerRole>,
+    /// The cluster that has the Lease.
+    pub home: Connection,
+    pub metrics: Arc<Metrics>,
+    pub is_leader: watch::Receiver<bool>,
+    /// From then on it is not ready, and each answer asks the client to connect anew, and so to find another replica.
+    pub leaving: CancellationToken,
 }

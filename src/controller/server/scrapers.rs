@@ -22,7 +22,7 @@ use tracing::warn;
 use super::{error::ServerError, listener::ClientName};
 use crate::{
     controller::tls::{self, Certificate, Profile},
-    k8s::client::{ApiError, Connection, within},
+    k8s::client::{Connection, within},
     limits::{Rate, recent},
     text,
 };
@@ -36,7 +36,6 @@ const REVIEWS: Rate = Rate {
 };
 
 /// The `--metrics-*` flags.
-#[derive(Clone)]
 pub struct MetricsTls {
     pub chain: PathBuf,
     pub key: PathBuf,
@@ -55,28 +54,30 @@ pub struct Scrapers {
 
 impl Scrapers {
     pub fn new(
-        files: MetricsTls,
+        files: &MetricsTls,
         profile: &Profile,
         connection: &Connection,
     ) -> Result<Self, ServerError> {
-        let (authority, common_name) = files.client.unzip();
-        let verifier = authority
-            .as_deref()
-            .map_or(Ok(Arc::new(NoClientAuth) as _), verifier)?;
-        // Metrics of its own: the expiry that is exported is the webhook's.
-        let certificate = Certificate::new(Arc::default());
-        let keeping =
-            tls::files::load(files.chain, files.key, certificate.clone()).map_err(|error| {
-                let named = error
-                    .to_string()
-                    .replace("--tls-private-key", "--metrics-key")
-                    .replace("--tls-", "--metrics-");
-                ServerError::Metrics(named)
-            })?;
-        connection.spawn("the keeping of the metrics' certificate", keeping);
-        let tls = Arc::new(profile.server_config_with(certificate, verifier)?).into();
+        let (authority, common_name) = files.client.clone().unzip();
+        let clients = match authority {
+            Some(path) => verifier(&path).map_err(|cause| ServerError::ClientCa {
+                path: text::printable(&path.to_string_lossy()),
+                cause: text::causes(&*cause),
+            })?,
+            None => Arc::new(NoClientAuth),
+        };
+        // The expiry that is exported is the webhook's alone.
+        let certificate = Arc::<Certificate>::default();
+        let files = [
+            ("--metrics-cert-file", &files.chain),
+            ("--metrics-key-file", &files.key),
+        ];
+        connection.spawn(
+            "the keeping of the metrics' certificate",
+            tls::files::load(files, certificate.clone())?,
+        );
         Ok(Self {
-            tls,
+            tls: profile.acceptor(certificate, clients)?,
             common_name,
             connection: connection.clone(),
             allowed: recent().into(),
@@ -149,39 +150,23 @@ impl Scrapers {
     /// Returns the review's status.
     async fn review(&self, resource: &str, spec: Value) -> Result<Value, StatusCode> {
         let request = http::Request::post(format!("/apis/{resource}"))
-            .header("content-type", "application/json");
-        let request = request
+            .header("content-type", "application/json")
             .body(json!({"spec": spec}).to_string().into())
             .map_err(kube::Error::HttpError);
-        let answer =
-            within(async { self.connection.client().request::<Value>(request?).await }).await;
-        answer
-            .map(|mut review| review["status"].take())
-            .map_err(|error: ApiError| {
+        match within(async { self.connection.client().request::<Value>(request?).await }).await {
+            Ok(mut review) => Ok(review["status"].take()),
+            Err(error) => {
                 warn!("cannot check who asks for the metrics: {error}");
-                StatusCode::INTERNAL_SERVER_ERROR
-            })
+                Err(StatusCode::INTERNAL_SERVER_ERROR)
+            }
+        }
     }
 }
 
 /// A client with no certificate gets as far as the probes.
-fn verifier(path: &Path) -> Result<Arc<dyn ClientCertVerifier>, ServerError> {
-    let failed = |cause: &dyn std::error::Error| {
-        let path = text::printable(&path.to_string_lossy());
-        ServerError::Metrics(format!(
-            "--metrics-client-ca-file {path}: {}",
-            text::causes(cause)
-        ))
-    };
+fn verifier(path: &Path) -> Result<Arc<dyn ClientCertVerifier>, Box<dyn std::error::Error>> {
     let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(
-        CertificateDer::pem_file_iter(path)
-            .map_err(|error| failed(&error))?
-            .flatten(),
-    );
+    roots.add_parsable_certificates(CertificateDer::pem_file_iter(path)?.flatten());
     let builder = WebPkiClientVerifier::builder_with_provider(roots.into(), tls::provider().into());
-    builder
-        .allow_unauthenticated()
-        .build()
-        .map_err(|error| failed(&error))
+    Ok(builder.allow_unauthenticated().build()?)
 }

@@ -8,11 +8,14 @@ use std::{
     },
 };
 
-use futures::{FutureExt, future::BoxFuture};
+use futures::FutureExt;
+use prometheus_client::encoding::text::encode;
+use rustls::server::NoClientAuth;
 
 use super::{
-    CertificateSource, Controllers, Process, ServerOptions, ServerRole, error::ServerError,
-    process::bind,
+    CertificateSource, Controllers, ServerError, ServerOptions, ServerRole,
+    listener::{Endpoint, bind},
+    process::{self, Work},
 };
 use crate::{
     config_file::ParsedConfig,
@@ -20,13 +23,9 @@ use crate::{
         openshift,
         telemetry::Metrics,
         tls::{self, Certificate},
-        webhook::{self, Webhook},
+        webhook,
     },
-    k8s::{
-        client::Connection,
-        inventory::Sources,
-        replica_status::{Report, SourceReport},
-    },
+    k8s::{client::Connection, inventory::Sources, replica_status::Report},
 };
 
 struct SingleCluster {
@@ -40,64 +39,79 @@ struct SingleCluster {
 }
 
 pub async fn serve(
-    mut options: ServerOptions,
+    options: ServerOptions,
     workload: Connection,
     sources: Sources,
 ) -> Result<(), ServerError> {
-    // First all that can fail, so that a bad start says one thing.
-    let source = options.certificate.take();
-    let release_version = options.release_version.take();
-    let (mut process, config) = Process::prepare(&options, &workload, Metrics::default()).await?;
-    let certificate = source
-        .as_ref()
-        .map(|_| Certificate::new(process.metrics.clone()));
-    let https = match source.zip(certificate.clone()) {
-        Some((source, certificate)) => Some((
-            options.tls_profile.server_config(certificate.clone())?,
-            bind("--webhook-bind-address", &options.webhook_address).await?,
-            keep_certificate(source, certificate, &workload)?,
-        )),
-        None => None,
-    };
-    process.announce(&config.config, https.is_some());
-
-    let connections = [workload.clone(), sources.management().clone()];
-    let metrics = process.metrics.clone();
-    let is_from_fleet = sources.is_from_fleet();
-    let controllers = Controllers::start(
+    let metrics = Arc::new(Metrics::of_single_server());
+    process::run(
+        &options,
         &workload,
-        sources,
-        config.config,
-        metrics.clone(),
-        &process.options,
-    );
-    if let Some(version) = release_version {
-        let is_leader = process.options.is_leader.clone();
-        workload.spawn(
-            "the ClusterOperator's status",
-            openshift::report_status(workload.clone(), version, is_leader),
-        );
-    }
-    if let Some((tls, listener, keep_certificate)) = https {
-        let gate = Webhook::new(
-            workload.clone(),
-            controllers.inventory.clone(),
-            controllers.live.clone(),
-            controllers.notices.clone(),
-            metrics,
-        );
-        workload.spawn("the keeping of the certificate", keep_certificate);
-        process.serve_until_drained(webhook::router(gate), Arc::new(tls).into(), listener);
-    }
-    process
-        .run(Arc::new(SingleCluster {
-            is_from_fleet,
-            was_ready: AtomicBool::new(false),
-            controllers,
-            connections,
-            certificate,
-        }))
-        .await
+        &metrics,
+        async |controller_options, config| {
+            // First all that can fail, so that a bad start says one thing.
+            let mut certificate = None;
+            let mut https = None;
+            if let Some(source) = &options.certificate {
+                let served =
+                    certificate.insert(Certificate::new(metrics.certificate_expiry.clone()));
+                let tls = options
+                    .tls_profile
+                    .acceptor(served.clone(), Arc::new(NoClientAuth))?;
+                let listener = bind("--webhook-bind-address", &options.webhook_address).await?;
+                let keeping = match source {
+                    CertificateSource::Files(chain, key) => {
+                        let files = [("--tls-cert-file", chain), ("--tls-private-key-file", key)];
+                        tls::files::load(files, served.clone())?.boxed()
+                    }
+                    CertificateSource::Managed(options) => {
+                        tls::managed::run(options.clone(), workload.clone(), served.clone()).boxed()
+                    }
+                };
+                https = Some((listener, tls, keeping));
+            }
+            process::announce(&config.config, https.is_some());
+
+            let cluster = SingleCluster {
+                is_from_fleet: sources.is_from_fleet(),
+                was_ready: AtomicBool::new(false),
+                connections: [workload.clone(), sources.management().clone()],
+                controllers: Controllers::start(
+                    &workload,
+                    sources,
+                    config.config,
+                    metrics.clone(),
+                    &controller_options,
+                ),
+                certificate,
+            };
+            if let Some(version) = options.release_version.clone() {
+                let reporting = openshift::report_status(
+                    workload.clone(),
+                    version,
+                    controller_options.is_leader,
+                );
+                workload.spawn("the ClusterOperator's status", reporting);
+            }
+            let mut webhook = None;
+            if let Some((listener, tls, keeping)) = https {
+                workload.spawn("the keeping of the certificate", keeping);
+                let router = webhook::router(&cluster.controllers.context);
+                webhook = Some((
+                    listener,
+                    Endpoint {
+                        router,
+                        tls: Some(tls),
+                    },
+                ));
+            }
+            Ok(Work {
+                role: Arc::new(cluster),
+                webhook,
+            })
+        },
+    )
+    .await
 }
 
 impl ServerRole for SingleCluster {
@@ -107,13 +121,13 @@ impl ServerRole for SingleCluster {
 
     fn configure(&self, config: ParsedConfig) {
         if !self.is_from_fleet {
-            self.controllers.inventory.set_config(config.config);
+            self.controllers.context.inventory.set_config(config.config);
         }
     }
 
     /// An outage after the first sync leaves a replica ready: it can still refuse what is wrong on its face.
     fn obstacle(&self) -> Option<&'static str> {
-        let health = self.controllers.inventory.health().borrow().clone();
+        let health = self.controllers.context.inventory.health().borrow().clone();
         // With the fleet down, a pod that restarts must still let running kubelets register again.
         if health.has_synced() || self.is_from_fleet && health.has_tried_machines() {
             self.was_ready.store(true, Relaxed);
@@ -121,11 +135,7 @@ impl ServerRole for SingleCluster {
         if !self.was_ready.load(Relaxed) {
             return Some("the inventory is not synced\n");
         }
-        if self
-            .certificate
-            .as_ref()
-            .is_some_and(|certificate| !certificate.is_ready())
-        {
+        if self.certificate.as_ref().is_some_and(|it| !it.is_ready()) {
             return Some("the webhook has no certificate yet\n");
         }
         None
@@ -136,34 +146,19 @@ impl ServerRole for SingleCluster {
     }
 
     fn render_metrics(&self) -> Result<String, fmt::Error> {
-        self.controllers.measure();
-        self.controllers.metrics.render()
+        let mut text = String::new();
+        encode(&mut text, &self.controllers.measure().registry)?;
+        Ok(text)
     }
 
     fn describe(&self, report: &mut Report) {
+        let context = &self.controllers.context;
         if self.is_from_fleet {
-            let config = self.controllers.inventory.config();
+            let config = context.inventory.config();
             report.config.mode = config.mode.to_string();
             report.config.approver = config.approver.to_string();
         }
-        report.sources = SourceReport::all_of(&self.connections);
-        report.problems = self.controllers.blind_spots.messages();
-        report.certificate = self
-            .certificate
-            .as_ref()
-            .and_then(|certificate| certificate.chain());
+        report.problems = context.blind_spots.messages();
+        report.certificate = self.certificate.as_ref().and_then(|it| it.chain());
     }
-}
-
-fn keep_certificate(
-    source: CertificateSource,
-    certificate: Arc<Certificate>,
-    workload: &Connection,
-) -> Result<BoxFuture<'static, ()>, ServerError> {
-    Ok(match source {
-        CertificateSource::Files(chain, key) => tls::files::load(chain, key, certificate)?.boxed(),
-        CertificateSource::Managed(options) => {
-            tls::managed::run(options, workload.clone(), certificate).boxed()
-        }
-    })
 }

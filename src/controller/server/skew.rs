@@ -1,22 +1,26 @@
 //! Reports a clock that differs from the API server's.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use jiff::SignedDuration;
 use tracing::{info, warn};
 
-use crate::{controller::telemetry::Metrics, k8s::client::Connection};
+use super::role::RunningServer;
+use crate::k8s::client::Connection;
 
 /// Less than this may be a slow answer, and harms nothing.
 const THRESHOLD: SignedDuration = SignedDuration::from_mins(1);
 const INTERVAL: Duration = Duration::from_secs(1);
 
 /// Keeps `nodevet_clock_skew_seconds` and the log up to date for ever.
-pub async fn report(connection: Connection, metrics: Arc<Metrics>) {
+pub async fn report(server: RunningServer) {
     let mut was_wrong = false;
     loop {
-        metrics.clock_skew.set(connection.clock_skew().as_secs());
-        let problem = problem(&connection);
+        server
+            .metrics
+            .clock_skew
+            .set(server.home.clock_skew().as_secs());
+        let problem = problem(&server.home);
         match &problem {
             Some(problem) if !was_wrong => warn!("{problem}"),
             None if was_wrong => info!("the clock agrees with the API server's again"),

@@ -3,7 +3,9 @@
 
 use std::{collections::BTreeMap, fmt};
 
-use prometheus_client::{encoding::text::encode_registry, registry::Registry};
+use prometheus_client::{
+    encoding::text::encode_registry, metrics::gauge::ConstGauge, registry::Registry,
+};
 
 /// Each metric's series, by its heading.
 #[derive(Default)]
@@ -21,6 +23,21 @@ impl Exposition {
             self.0.entry(heading.into()).or_default().push_str(series);
         }
         Ok(())
+    }
+
+    /// Adds one series of a gauge that exists only for this page.
+    pub fn add_gauge(
+        &mut self,
+        (name, help): (&str, &str),
+        labels: &[(&'static str, &str)],
+        value: i64,
+    ) -> fmt::Result {
+        let labels = labels
+            .iter()
+            .map(|&(key, value)| (key.into(), value.to_owned().into()));
+        let mut registry = Registry::with_labels(labels);
+        registry.register(name, help, ConstGauge::new(value));
+        self.add(&registry)
     }
 
     pub fn finish(self) -> String {
@@ -41,7 +58,9 @@ mod tests {
     fn a_metric_has_one_heading_for_all_clusters() {
         let mut exposition = Exposition::default();
         for cluster in ["a/one", "b/two"] {
-            Metrics::of_member(cluster).add_to(&mut exposition).unwrap();
+            exposition
+                .add(&Metrics::of_member(cluster.into()).registry)
+                .unwrap();
         }
         let text = exposition.finish();
         let lines: Vec<_> = text

@@ -4,7 +4,6 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use jiff::Timestamp;
 use prometheus_client::{
-    encoding::text::encode,
     metrics::{
         counter::Counter,
         family::Family,
@@ -14,14 +13,15 @@ use prometheus_client::{
     registry::{Metric, Registry},
 };
 
-use super::Exposition;
-use crate::k8s::inventory::InventoryStats;
+use crate::{k8s::inventory::InventoryStats, policy::Reason};
 
 /// A series' labels, when all values are fixed words.
-pub type Labels<const N: usize> = [(&'static str, &'static str); N];
+type Labels<const N: usize> = [(&'static str, &'static str); N];
+pub type Gauges<const N: usize> = Family<Labels<N>, Gauge>;
+type Counters<const N: usize> = Family<Labels<N>, Counter>;
 
 /// What became of a request.
-#[derive(Clone, Copy, Debug, Eq, PartialEq, strum::IntoStaticStr)]
+#[derive(Clone, Copy, PartialEq, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum Outcome {
     /// A write was stored as it came.
@@ -44,23 +44,24 @@ pub enum Outcome {
 
 /// Every metric, and the registry that renders them.
 pub struct Metrics {
-    registry: Registry,
-    decisions: Family<Labels<3>, Counter>,
-    foreign_approvals: Family<Labels<1>, Counter>,
-    certificate_expiry: Family<Labels<0>, Gauge>,
-    pub(super) blind_spots: Family<Labels<1>, Gauge>,
+    pub registry: Registry,
+    decisions: Counters<3>,
+    foreign_approvals: Counters<1>,
+    /// Absent until there is a certificate.
+    pub certificate_expiry: Gauges<0>,
+    pub(super) blind_spots: Gauges<1>,
     /// Time to answer a review.
     pub admission_duration: Histogram,
     /// Time from seeing that a CSR is due to its approval.
     pub approval_duration: Histogram,
     /// By `gate`.
-    pub pending_csrs: Family<Labels<1>, Gauge>,
+    pub pending_csrs: Gauges<1>,
     /// By `node` and `reason`.
     pub node_violations: Family<[(&'static str, String); 2], Gauge>,
     /// By `source`.
-    pub inventory_objects: Family<Labels<1>, Gauge>,
+    inventory_objects: Gauges<1>,
     /// By `source`.
-    pub inventory_synced: Family<Labels<1>, Gauge>,
+    inventory_synced: Gauges<1>,
     /// How far this replica's clock is ahead of the API server's.
     pub clock_skew: Gauge,
     /// Records that really changed.
@@ -74,7 +75,7 @@ pub struct Metrics {
     /// 0 after a bad edit.
     pub config_valid: Gauge,
     /// By `cause`.
-    pub refused_requests: Family<Labels<1>, Counter>,
+    refused_requests: Counters<1>,
     /// Events lost to the rate limits.
     pub events_dropped: Counter,
     /// cluster-machine-approver's count of recent pending CSRs.
@@ -106,15 +107,6 @@ impl Registrar {
         self.register(level, name, help, M::default())
     }
 
-    fn histogram(&mut self, level: Level, name: &str, help: &str, shortest: f64) -> Histogram {
-        self.register(
-            level,
-            name,
-            help,
-            Histogram::new(exponential_buckets(shortest, 2.0, 16)),
-        )
-    }
-
     fn register<M: Metric + Clone>(
         &mut self,
         level: Level,
@@ -129,45 +121,27 @@ impl Registrar {
     }
 }
 
-impl Default for Metrics {
-    fn default() -> Self {
-        Self::new(
-            Registrar {
-                registry: Registry::default(),
-                level: Level::Single,
-            },
-            &["validate", "mutate", "keep", "join", "serving", "client"],
-        )
-    }
-}
-
 impl Metrics {
+    pub fn of_single_server() -> Self {
+        let gates = ["validate", "mutate", "keep", "join", "serving", "client"];
+        Self::new(Level::Single, Registry::default(), &gates)
+    }
+
     /// Those of a fleet's process.
-    pub(crate) fn of_fleet() -> Self {
-        Self::new(
-            Registrar {
-                registry: Registry::default(),
-                level: Level::Process,
-            },
-            &[],
-        )
+    pub fn of_fleet() -> Self {
+        Self::new(Level::Process, Registry::default(), &[])
     }
 
     /// Those of one of its clusters, each with the label `cluster`.
-    pub(crate) fn of_member(cluster: &str) -> Self {
-        let registry =
-            Registry::with_labels([("cluster".into(), cluster.to_owned().into())].into_iter());
-        Self::new(
-            Registrar {
-                registry,
-                level: Level::Cluster,
-            },
-            &["serving", "client"],
-        )
+    pub fn of_member(cluster: String) -> Self {
+        let registry = Registry::with_labels([("cluster".into(), cluster.into())].into_iter());
+        Self::new(Level::Cluster, registry, &["serving", "client"])
     }
 
-    fn new(mut all: Registrar, gates: &[&'static str]) -> Self {
+    fn new(level: Level, registry: Registry, gates: &[&'static str]) -> Self {
         use Level::{Both, Cluster, Process, Single};
+        let mut all = Registrar { registry, level };
+        let histogram = |shortest| Histogram::new(exponential_buckets(shortest, 2.0, 16));
         let started: Gauge = all.add(
             Process,
             "nodevet_start_time_seconds",
@@ -175,17 +149,17 @@ impl Metrics {
         );
         started.set(Timestamp::now().as_second());
         let metrics = Self {
-            admission_duration: all.histogram(
+            admission_duration: all.register(
                 Single,
                 "nodevet_admission_duration_seconds",
                 "Time to answer a review",
-                0.0001,
+                histogram(0.0001),
             ),
-            approval_duration: all.histogram(
+            approval_duration: all.register(
                 Cluster,
                 "nodevet_csr_approval_duration_seconds",
                 "Time to approve a CSR",
-                0.001,
+                histogram(0.001),
             ),
             decisions: all.add(
                 Cluster,
@@ -285,20 +259,23 @@ impl Metrics {
         metrics
     }
 
-    pub(crate) fn add_to(&self, exposition: &mut Exposition) -> std::fmt::Result {
-        exposition.add(&self.registry)
+    pub fn set_objects(&self, source: &'static str, count: usize) {
+        self.inventory_objects
+            .get_or_create(&[("source", source)])
+            .set(count as i64);
+    }
+
+    pub fn set_synced(&self, source: &'static str, is_synced: bool) {
+        self.inventory_synced
+            .get_or_create(&[("source", source)])
+            .set(is_synced.into());
     }
 
     /// Brings the inventory's series up to date for a scrape.
-    pub(crate) fn set_inventory(&self, stats: &InventoryStats) {
+    pub fn set_inventory(&self, stats: &InventoryStats) {
         for source in stats.machines.iter().chain([&stats.nodes]) {
-            let labels = [("source", source.name)];
-            self.inventory_objects
-                .get_or_create(&labels)
-                .set(source.objects as i64);
-            self.inventory_synced
-                .get_or_create(&labels)
-                .set(source.is_synced.into());
+            self.set_objects(source.name, source.objects);
+            self.set_synced(source.name, source.is_synced);
         }
         let machines = stats.machines.iter().map(|api| api.objects).sum();
         self.mapi_max_pending
@@ -310,11 +287,11 @@ impl Metrics {
     }
 
     /// Counts a decision.
-    pub fn decided(&self, gate: &'static str, outcome: Outcome, reason: Option<&'static str>) {
+    pub fn decided(&self, gate: &'static str, outcome: Outcome, reason: Option<Reason>) {
         let labels = [
             ("gate", gate),
             ("outcome", outcome.into()),
-            ("reason", reason.unwrap_or("none")),
+            ("reason", reason.map_or("none", Into::into)),
         ];
         self.decisions.get_or_create(&labels).inc();
     }
@@ -332,17 +309,5 @@ impl Metrics {
         self.refused_requests
             .get_or_create(&[("cause", cause)])
             .inc();
-    }
-
-    /// In seconds since 1970. The series is absent until this is called.
-    pub fn set_certificate_expiry(&self, timestamp: i64) {
-        self.certificate_expiry.get_or_create(&[]).set(timestamp);
-    }
-
-    /// All metrics in the OpenMetrics text format.
-    pub fn render(&self) -> Result<String, std::fmt::Error> {
-        let mut text = String::new();
-        encode(&mut text, &self.registry)?;
-        Ok(text)
     }
 }

@@ -1,18 +1,15 @@
 //! What nodevet tells its operator: logs, metrics and Events.
 
 mod blind_spots;
-mod event_refresh;
-pub(crate) mod events;
+mod events;
 mod exposition;
 mod logs;
-pub mod metrics;
-mod notice;
+mod metrics;
 mod notices;
 
 pub(crate) use blind_spots::BlindSpots;
-pub(crate) use event_refresh::EventRefresh;
+pub(crate) use events::{EventQueue, fingerprint};
 pub(crate) use exposition::Exposition;
 pub use logs::{LogFormat, init_logs};
-pub use metrics::Metrics;
-pub use notice::{EventTarget, Notice, fingerprint};
-pub use notices::{Channel, Notices};
+pub(crate) use metrics::{Gauges, Metrics, Outcome};
+pub(crate) use notices::{Channel, EventTarget, Notice, Notices};

@@ -1,6 +1,6 @@
 //! The certificate that is being served, which can be swapped under a running listener.
 
-use std::{fmt, sync::Arc};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use parking_lot::RwLock;
@@ -12,20 +12,21 @@ use rustls::{
 use tracing::info;
 
 use super::validity::Validity;
-use crate::controller::telemetry::Metrics;
+use crate::controller::telemetry::Gauges;
 
 /// What each new handshake gets. Open connections are not disturbed by a swap.
+#[derive(Debug, Default)]
 pub struct Certificate {
     served: RwLock<Option<Pair>>,
-    metrics: Arc<Metrics>,
+    expiry: Gauges<0>,
 }
 
 impl Certificate {
     /// One that fails every handshake until a source fills it.
-    pub fn new(metrics: Arc<Metrics>) -> Arc<Self> {
+    pub fn new(expiry: Gauges<0>) -> Arc<Self> {
         Arc::new(Self {
             served: RwLock::default(),
-            metrics,
+            expiry,
         })
     }
 
@@ -63,8 +64,9 @@ impl Certificate {
     pub(super) fn serve(&self, pair: &Pair) {
         if !self.serves(pair) {
             *self.served.write() = Some(pair.clone());
-            self.metrics
-                .set_certificate_expiry(pair.validity.expires.as_second());
+            self.expiry
+                .get_or_create(&[])
+                .set(pair.validity.expires.as_second());
             info!(expires = %pair.validity.expires, "serving a new certificate");
         }
     }
@@ -76,17 +78,8 @@ impl ResolvesServerCert for Certificate {
     }
 }
 
-impl fmt::Debug for Certificate {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter
-            .debug_struct("Certificate")
-            .field("is_ready", &self.is_ready())
-            .finish()
-    }
-}
-
 /// A certificate chain and the private key that fits it.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub(super) struct Pair {
     pub key: Arc<CertifiedKey>,
     /// The leaf's, but it begins only when the rest of the chain has.

@@ -1,11 +1,6 @@
 //! A certificate in two files that someone else keeps: cert-manager, OpenShift's service CA, or the operator.
 
-use std::{
-    fs, io,
-    path::{Path, PathBuf},
-    sync::Arc,
-    time::Duration,
-};
+use std::{fs, io, path::PathBuf, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use tokio::time::sleep;
@@ -19,17 +14,11 @@ use crate::{reload::Files, text::printable};
 
 /// Why the files cannot be served.
 #[derive(Debug, thiserror::Error)]
-pub enum TlsFileError {
-    #[error("--tls-cert-file {}: {problem}", path.display())]
-    Certificate {
-        path: PathBuf,
-        problem: PemFileError,
-    },
-    #[error("--tls-private-key-file {}: {problem}", path.display())]
-    Key {
-        path: PathBuf,
-        problem: PemFileError,
-    },
+#[error("{flag} {}: {problem}", path.display())]
+pub struct TlsFileError {
+    flag: &'static str,
+    path: PathBuf,
+    problem: PemFileError,
 }
 
 /// What is wrong with one of the files.
@@ -41,47 +30,51 @@ pub enum PemFileError {
     Unusable(#[from] PairError),
 }
 
-/// Fills `certificate` at once, unless the pair is not valid yet. The returned future follows the files for ever, and
+/// A file, and the flag that names it.
+type PemFile = (&'static str, PathBuf);
+
+/// Takes the chain's file and the key's. Fills `certificate` at once, unless the pair is not valid yet. The returned future follows the files for ever, and
 /// keeps the last good pair.
-pub fn load(
-    cert_path: PathBuf,
-    key_path: PathBuf,
+pub(crate) fn load(
+    files: [(&'static str, &PathBuf); 2],
     certificate: Arc<Certificate>,
-) -> Result<impl Future<Output = ()>, TlsFileError> {
-    let mut files = Files::new([&cert_path, &key_path]);
-    let mut held = offer(read(&cert_path, &key_path)?, &certificate);
+) -> Result<impl Future<Output = ()> + use<>, TlsFileError> {
+    let [chain, key] = files.map(|(flag, path)| (flag, path.clone()));
+    let mut files = Files::new([&chain.1, &key.1]);
+    let mut held = offer(chain.0, read(&chain, &key)?, &certificate);
     Ok(async move {
         loop {
-            tokio::select! {
-                () = files.changed() => held = match read(&cert_path, &key_path) {
-                    Ok(pair) => offer(pair, &certificate),
-                    Err(error) => {
-                        warn!("keeping the last good certificate: {}", printable(&error.to_string()));
-                        held
-                    }
-                },
-                pair = once_valid(held.clone()) => held = offer(pair, &certificate),
+            let pair = tokio::select! {
+                () = files.changed() => read(&chain, &key),
+                pair = once_valid(held.clone()) => Ok(pair),
+            };
+            match pair {
+                Ok(pair) => held = offer(chain.0, pair, &certificate),
+                Err(error) => warn!(
+                    "keeping the last good certificate: {}",
+                    printable(&error.to_string())
+                ),
             }
         }
     })
 }
 
 /// Serves `pair` unless that would do harm. Gives it back if its time is still to come.
-fn offer(pair: Pair, certificate: &Certificate) -> Option<Pair> {
+fn offer(flag: &str, pair: Pair, certificate: &Certificate) -> Option<Pair> {
     let now = Timestamp::now();
     let Validity { begins, expires } = pair.validity;
     if now < begins {
         warn!(
-            "--tls-cert-file is not yet valid, and is served from {begins}: if that is a surprise, check the clocks"
+            "{flag} is not yet valid, and is served from {begins}: if that is a surprise, check the clocks"
         );
         return Some(pair);
     }
     if expires <= now {
         if certificate.is_valid(now) {
-            warn!("keeping the last good certificate: --tls-cert-file expired at {expires}");
+            warn!("keeping the last good certificate: {flag} expired at {expires}");
             return None;
         }
-        warn!("--tls-cert-file expired at {expires}, so the API server cannot call the webhook");
+        warn!("{flag} expired at {expires}, so no client can connect");
     }
     certificate.serve(&pair);
     None
@@ -98,19 +91,15 @@ async fn once_valid(held: Option<Pair>) -> Pair {
     pair
 }
 
-fn read(cert_path: &Path, key_path: &Path) -> Result<Pair, TlsFileError> {
-    let in_certificate = |problem| TlsFileError::Certificate {
-        path: cert_path.into(),
+fn read(chain: &PemFile, key: &PemFile) -> Result<Pair, TlsFileError> {
+    let blame = |file: &PemFile, problem| TlsFileError {
+        flag: file.0,
+        path: file.1.clone(),
         problem,
     };
-    let in_key = |problem| TlsFileError::Key {
-        path: key_path.into(),
-        problem,
-    };
-    let chain = fs::read(cert_path).map_err(|error| in_certificate(error.into()))?;
-    let key = fs::read(key_path).map_err(|error| in_key(error.into()))?;
-    Pair::from_pem(&chain, &key).map_err(|error| match error {
-        PairError::NoCertificate => in_certificate(error.into()),
-        PairError::NoKey | PairError::Unusable(_) => in_key(error.into()),
+    let text = |file: &PemFile| fs::read(&file.1).map_err(|error| blame(file, error.into()));
+    Pair::from_pem(&text(chain)?, &text(key)?).map_err(|error| match error {
+        PairError::NoCertificate => blame(chain, error.into()),
+        PairError::NoKey | PairError::Unusable(_) => blame(key, error.into()),
     })
 }

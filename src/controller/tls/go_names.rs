@@ -88,12 +88,12 @@ fn look_up(
     example: &'static str,
 ) -> Result<WireId, UnknownName> {
     let name = name.trim();
-    let id = table
-        .iter()
-        .find_map(|(known, id)| (*known == name).then_some(*id));
-    if id.is_some() || name.is_empty() {
-        Ok(id)
-    } else {
-        Err(UnknownName { example })
+    if name.is_empty() {
+        return Ok(None);
     }
+    let (_, id) = table
+        .iter()
+        .find(|(known, _)| *known == name)
+        .ok_or(UnknownName { example })?;
+    Ok(Some(*id))
 }

@@ -1,6 +1,6 @@
 //! The webhook's TLS: what it negotiates, and where its certificate comes from.
 //!
-//! One source, [`files`] or [`managed`], keeps a [`Certificate`] current while the listener serves it.
+//! One source, [`files`] or [`managed`], keeps a `Certificate` current while the listener serves it.
 
 mod certificate;
 pub mod files;
@@ -9,7 +9,7 @@ pub mod managed;
 mod profile;
 mod validity;
 
-pub use certificate::Certificate;
+pub(crate) use certificate::Certificate;
 pub use profile::{Profile, ProfileError};
 
 /// The cryptography of every TLS connection: ring, which kube uses too.

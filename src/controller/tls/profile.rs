@@ -3,11 +3,9 @@
 use std::sync::Arc;
 
 use rustls::{
-    ServerConfig,
-    crypto::CryptoProvider,
-    server::{NoClientAuth, danger::ClientCertVerifier},
-    version::TLS13,
+    ServerConfig, crypto::CryptoProvider, server::danger::ClientCertVerifier, version::TLS13,
 };
+use tokio_rustls::TlsAcceptor;
 
 use super::{
     Certificate,
@@ -42,29 +40,19 @@ pub enum ProfileError {
 }
 
 impl Profile {
-    /// The listener's configuration. It serves whatever `certificate` holds at each handshake.
-    pub fn server_config(
-        &self,
-        certificate: Arc<Certificate>,
-    ) -> Result<ServerConfig, ProfileError> {
-        self.server_config_with(certificate, Arc::new(NoClientAuth))
-    }
-
-    /// The same, for a listener that looks at its clients' certificates.
-    pub(crate) fn server_config_with(
+    /// It serves whatever `certificate` holds at each handshake.
+    pub(crate) fn acceptor(
         &self,
         certificate: Arc<Certificate>,
         clients: Arc<dyn ClientCertVerifier>,
-    ) -> Result<ServerConfig, ProfileError> {
-        let builder = ServerConfig::builder_with_provider(self.narrowed()?.into());
-        let builder = builder
+    ) -> Result<TlsAcceptor, ProfileError> {
+        let mut config = ServerConfig::builder_with_provider(self.narrowed()?.into())
             .with_safe_default_protocol_versions()
-            .map_err(ProfileError::Unusable)?;
-        let mut config = builder
+            .map_err(ProfileError::Unusable)?
             .with_client_cert_verifier(clients)
             .with_cert_resolver(certificate);
         config.alpn_protocols = vec![b"http/1.1".to_vec()];
-        Ok(config)
+        Ok(Arc::new(config).into())
     }
 
     fn narrowed(&self) -> Result<CryptoProvider, ProfileError> {

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
-use http_body_util::BodyExt;
+use futures::StreamExt;
 use tokio::{sync::Semaphore, time::timeout};
 
-use super::error::WebhookError;
+use super::{error::WebhookError, request::Review};
 
 /// An object may be 3 MiB, and a review carries two.
 const LIMIT: usize = 8 << 20;
@@ -25,50 +25,38 @@ impl Default for BodyReader {
 }
 
 impl BodyReader {
-    /// Holds the bytes only while `parse` runs.
-    pub async fn read<T>(
-        &self,
-        mut body: Body,
-        parse: fn(&[u8]) -> Result<T, WebhookError>,
-    ) -> Result<T, WebhookError> {
+    /// Holds the bytes only until they are parsed.
+    pub async fn read(&self, body: Body) -> Result<Review, WebhookError> {
+        timeout(TIMEOUT, self.gather(body))
+            .await
+            .map_err(|_| WebhookError::SlowBody)?
+    }
+
+    async fn gather(&self, body: Body) -> Result<Review, WebhookError> {
         let declared = body
             .size_hint()
             .exact()
             .map(|length| usize::try_from(length).unwrap_or(usize::MAX));
-        if declared.is_some_and(|length| length > LIMIT) {
+        if declared > Some(LIMIT) {
             return Err(WebhookError::TooLarge(LIMIT));
         }
-        let gather = async {
-            let (mut bytes, mut share) = (
-                Vec::with_capacity(declared.unwrap_or(0).min(ORDINARY)),
-                None,
-            );
-            while let Some(frame) = body.frame().await {
-                let frame = frame.map_err(|error| WebhookError::BadRequest(error.to_string()))?;
-                let Some(data) = frame.data_ref() else {
-                    continue;
-                };
-                let length = bytes.len() + data.len();
-                if length > LIMIT {
-                    return Err(WebhookError::TooLarge(LIMIT));
-                }
-                if length > ORDINARY && share.is_none() {
-                    let needed = declared.unwrap_or(LIMIT);
-                    let granted = timeout(QUEUE_TIMEOUT, self.0.acquire_many(needed as u32)).await;
-                    share = Some(
-                        granted
-                            .ok()
-                            .and_then(Result::ok)
-                            .ok_or(WebhookError::Busy)?,
-                    );
-                    bytes.reserve_exact(needed.saturating_sub(bytes.len()));
-                }
-                bytes.extend_from_slice(data);
+        let mut chunks = body.into_data_stream();
+        let mut bytes = Vec::with_capacity(declared.unwrap_or(0).min(ORDINARY));
+        let mut share = None;
+        while let Some(chunk) = chunks.next().await {
+            let chunk = chunk.map_err(|error| WebhookError::BadRequest(error.to_string()))?;
+            let length = bytes.len() + chunk.len();
+            if length > LIMIT {
+                return Err(WebhookError::TooLarge(LIMIT));
             }
-            parse(&bytes)
-        };
-        timeout(TIMEOUT, gather)
-            .await
-            .map_err(|_| WebhookError::SlowBody)?
+            if length > ORDINARY && share.is_none() {
+                let needed = declared.unwrap_or(LIMIT);
+                let granted = timeout(QUEUE_TIMEOUT, self.0.acquire_many(needed as u32)).await;
+                share = Some(granted.map_err(|_| WebhookError::Busy)?);
+                bytes.reserve_exact(needed.saturating_sub(bytes.len()));
+            }
+            bytes.extend_from_slice(&chunk);
+        }
+        Review::parse(&bytes)
     }
 }

@@ -10,8 +10,11 @@ use super::{
     request::{Join, Review},
 };
 use crate::{
-    controller::telemetry::{Channel, EventTarget, Metrics, Notice, Notices, metrics::Outcome},
-    k8s::{client::Connection, inventory::Inventory, node_lease},
+    controller::{
+        context::ClusterContext,
+        telemetry::{Channel, EventTarget, Outcome},
+    },
+    k8s::node_lease,
     limits::{Budget, Rate},
     policy::{Gate, NodeName, Verdict, config::Guard},
     text,
@@ -31,37 +34,26 @@ const READS: Rate = Rate {
 };
 
 pub struct JoinGuard {
-    connection: Connection,
-    inventory: Arc<Inventory>,
+    context: Arc<ClusterContext>,
     reads: Budget,
-    notices: Arc<Notices>,
-    metrics: Arc<Metrics>,
 }
 
 impl JoinGuard {
-    pub fn new(
-        connection: Connection,
-        inventory: Arc<Inventory>,
-        notices: Arc<Notices>,
-        metrics: Arc<Metrics>,
-    ) -> Self {
+    pub fn new(context: Arc<ClusterContext>) -> Self {
         Self {
-            connection,
-            inventory,
+            context,
             reads: Budget::new(READS_PER_NODE, READS),
-            notices,
-            metrics,
         }
     }
 
     pub async fn review(&self, review: &Review, join: &Join) -> Result<Reply, WebhookError> {
-        let config = self.inventory.config();
+        let config = self.context.inventory.config();
         if !review.user.is_bootstrap_token() || config.node_client_cert.guard == Guard::Disabled {
-            return Ok(Reply::allow(review));
+            return Ok(Reply::allow(&[]));
         }
 
         let Some(verdict) = self.decide(join).await else {
-            self.metrics.decided(GATE, Outcome::Error, None);
+            self.context.metrics.decided(GATE, Outcome::Error, None);
             return Err(WebhookError::NotSynced);
         };
         let outcome = if verdict.is_clean() {
@@ -79,9 +71,9 @@ impl JoinGuard {
             self.report(review, &verdict, outcome);
         }
         Ok(match outcome {
-            Outcome::Denied => Reply::deny(review, &verdict.to_string()),
-            Outcome::Warned => Reply::allow(review).with_warnings(&[verdict.to_string()]),
-            _ => Reply::allow(review),
+            Outcome::Denied => Reply::deny(&verdict.to_string()),
+            Outcome::Warned => Reply::allow(&[verdict.to_string()]),
+            _ => Reply::allow(&[]),
         })
     }
 
@@ -96,49 +88,45 @@ impl JoinGuard {
             ));
         }
         let is_running = self.is_running(&join.node).await;
-        let cache = self.inventory.health().borrow().cache_state();
-        self.inventory
+        let cache = self.context.inventory.health().borrow().cache_state();
+        self.context
+            .inventory
             .read(|view| view.review_join(&join.node, is_running, cache))
     }
 
     /// Where the Lease cannot be read, a Ready Node counts as running, so that a flood does not open the way.
     async fn is_running(&self, node: &NodeName) -> bool {
         if self.reads.spend(node.as_str())
-            && let Ok(Ok(is_running)) =
-                timeout(READ_TIMEOUT, node_lease::is_running(&self.connection, node)).await
+            && let Ok(Ok(is_running)) = timeout(
+                READ_TIMEOUT,
+                node_lease::is_running(&self.context.connection, node),
+            )
+            .await
         {
             return is_running;
         }
-        self.inventory
-            .read(|view| view.node(node.as_str()).is_some_and(|node| node.is_ready))
+        self.context.is_ready(node)
     }
 
     fn report(&self, review: &Review, verdict: &Verdict, outcome: Outcome) {
-        self.metrics
-            .decided(GATE, outcome, verdict.reason().map(Into::into));
-        let Some(reason) = verdict.reason() else {
-            return;
-        };
-        let uid = self
-            .inventory
-            .read(|view| Some(view.node(verdict.node.as_str())?.uid.to_string()));
-        let result = if outcome == Outcome::Denied {
-            "refused"
-        } else {
-            "let through"
+        let ClusterContext {
+            inventory,
+            notices,
+            metrics,
+            ..
+        } = &*self.context;
+        metrics.decided(GATE, outcome, verdict.reason());
+        let result = match outcome {
+            Outcome::Denied => "refused",
+            Outcome::Warned => "let through",
+            _ => return,
         };
         // The user's name holds the token's ID, which is public, and never its secret.
         let user = text::excerpt(&review.user.username);
-        let notice = Notice {
-            node: verdict.node.clone(),
-            target: EventTarget::Node {
-                uid: uid.unwrap_or_default(),
-            },
-            is_log_only: false,
-            reason,
-            message: format!("join {result}: {user} asks for the identity of {verdict}"),
-            dedup_epoch: self.notices.dedup_epoch(),
-        };
-        self.notices.post(Channel::Joins, notice);
+        let message = format!("join {result}: {user} asks for the identity of {verdict}");
+        let target = inventory.read(|view| EventTarget::node(view.node(verdict.node.as_str())));
+        if let Some(notice) = notices.draft(verdict, target, message) {
+            _ = notices.post(Channel::Joins, notice);
+        }
     }
 }

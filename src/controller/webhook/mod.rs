@@ -11,58 +11,55 @@ mod request;
 
 use std::{sync::Arc, time::Instant};
 
-use axum::{
-    Json, Router,
-    extract::{Request, State},
-    routing::post,
-};
+use axum::{Json, Router, body::Body, routing::post};
 
 use self::{
     body::BodyReader,
     error::WebhookError,
     joins::JoinGuard,
     nodes::NodeGate,
-    reply::Reply,
-    request::{Review, Subject},
+    reply::{Reply, ReplyEnvelope},
+    request::Subject,
 };
-use crate::{
-    controller::telemetry::{Metrics, Notices},
-    k8s::{
-        client::Connection,
-        inventory::{Inventory, LiveReader},
-    },
-    policy::Route,
-};
+use crate::{controller::context::ClusterContext, policy::Route};
 
-pub struct Webhook {
+struct Webhook {
+    context: Arc<ClusterContext>,
     bodies: BodyReader,
     nodes: NodeGate,
     joins: JoinGuard,
-    metrics: Arc<Metrics>,
+}
+
+/// `POST` on `/validate`, `/mutate` and `/keep`.
+pub fn router(context: &Arc<ClusterContext>) -> Router {
+    let webhook = Arc::new(Webhook {
+        context: context.clone(),
+        bodies: BodyReader::default(),
+        nodes: NodeGate::new(context.clone()),
+        joins: JoinGuard::new(context.clone()),
+    });
+    let handler = |route| {
+        let webhook = webhook.clone();
+        post(move |body| webhook.answer(route, body))
+    };
+    Router::new()
+        .route("/validate", handler(Route::Validate))
+        .route("/mutate", handler(Route::Mutate))
+        .route("/keep", handler(Route::Keep))
 }
 
 impl Webhook {
-    pub fn new(
-        connection: Connection,
-        inventory: Arc<Inventory>,
-        live: Arc<LiveReader>,
-        notices: Arc<Notices>,
-        metrics: Arc<Metrics>,
-    ) -> Self {
-        Self {
-            bodies: BodyReader::default(),
-            nodes: NodeGate::new(inventory.clone(), live, notices.clone(), metrics.clone()),
-            joins: JoinGuard::new(connection, inventory, notices, metrics.clone()),
-            metrics,
-        }
-    }
-
-    async fn answer(&self, route: Route, request: Request) -> Result<Json<Reply>, WebhookError> {
+    async fn answer(
+        self: Arc<Self>,
+        route: Route,
+        body: Body,
+    ) -> Result<Json<ReplyEnvelope>, WebhookError> {
         let began = Instant::now();
-        let review = match self.bodies.read(request.into_body(), Review::parse).await {
+        let metrics = &self.context.metrics;
+        let review = match self.bodies.read(body).await {
             Ok(review) => review,
             Err(error) => {
-                self.metrics.refused((&error).into());
+                metrics.refused((&error).into());
                 return Err(error);
             }
         };
@@ -71,27 +68,11 @@ impl Webhook {
             Subject::Join(join) if route == Route::Validate => {
                 self.joins.review(&review, join).await
             }
-            Subject::Join(_) | Subject::Other => Ok(Reply::allow(&review)),
+            Subject::Join(_) | Subject::Other => Ok(Reply::allow(&[])),
         };
-        self.metrics
+        metrics
             .admission_duration
             .observe(began.elapsed().as_secs_f64());
-        reply.map(Json)
+        Ok(Json(reply?.addressed_to(review.uid)))
     }
-}
-
-/// `POST` on `/validate`, `/mutate` and `/keep`.
-pub fn router(webhook: Webhook) -> Router {
-    let handler = |route: Route| {
-        post(
-            move |State(webhook): State<Arc<Webhook>>, request| async move {
-                webhook.answer(route, request).await
-            },
-        )
-    };
-    Router::new()
-        .route("/validate", handler(Route::Validate))
-        .route("/mutate", handler(Route::Mutate))
-        .route("/keep", handler(Route::Keep))
-        .with_state(Arc::new(webhook))
 }

@@ -11,12 +11,15 @@ use super::{
     request::{NodeWrite, Review},
 };
 use crate::{
-    controller::telemetry::{Channel, EventTarget, Metrics, Notice, Notices, metrics::Outcome},
+    controller::{
+        context::ClusterContext,
+        telemetry::{Channel, EventTarget, Outcome},
+    },
     k8s::{
         client::{ApiError, Object},
         denial::{RefusedWrite, WriteAction, address_list},
         inventory::{
-            Health, Inventory, LiveReader,
+            Health,
             objects::{NodeAddress, NodeObject},
         },
     },
@@ -40,28 +43,17 @@ const READS: Rate = Rate {
 const GRACE_PERIOD: Duration = Duration::from_millis(200);
 
 pub struct NodeGate {
-    inventory: Arc<Inventory>,
+    context: Arc<ClusterContext>,
     health: watch::Receiver<Health>,
-    live: Arc<LiveReader>,
     reads: Budget,
-    notices: Arc<Notices>,
-    metrics: Arc<Metrics>,
 }
 
 impl NodeGate {
-    pub fn new(
-        inventory: Arc<Inventory>,
-        live: Arc<LiveReader>,
-        notices: Arc<Notices>,
-        metrics: Arc<Metrics>,
-    ) -> Self {
+    pub fn new(context: Arc<ClusterContext>) -> Self {
         Self {
-            health: inventory.health(),
-            inventory,
-            live,
+            health: context.inventory.health(),
+            context,
             reads: Budget::new(READS_PER_NODE, READS),
-            notices,
-            metrics,
         }
     }
 
@@ -73,11 +65,11 @@ impl NodeGate {
     ) -> Result<Reply, WebhookError> {
         // The API server refuses a name that cannot be read.
         let Some(mut incoming) = objects.incoming.record() else {
-            return Ok(Reply::allow(review));
+            return Ok(Reply::allow(&[]));
         };
         let stored = objects.stored.as_ref().and_then(NodeObject::record);
         if stored.is_none() {
-            incoming.created = Some(self.inventory.now());
+            incoming.created = Some(self.context.inventory.now());
         }
         let status_changes = match (&stored, &objects.stored) {
             (Some(node), Some(object)) if node.addresses != incoming.addresses => {
@@ -97,19 +89,21 @@ impl NodeGate {
         if !review.is_dry_run {
             self.report(write, objects, &admission, &status_changes);
         }
-        match admission.action {
-            Action::Allow | Action::Repair(_) => Ok(Reply::allow(review)
-                .with_patch(patch(objects, &admission))
-                .with_warnings(&admission.warnings())),
-            Action::Deny => Ok(Reply::deny(
-                review,
-                &denial(&admission.verdict, &status_changes),
-            )),
-            Action::Conflict => Ok(Reply::already_exists(review, incoming.name.as_str())),
-            Action::CannotDecide => {
-                Err(read_error.map_or(WebhookError::NotSynced, WebhookError::Unconfirmed))
+        Ok(match admission.action {
+            Action::Allow | Action::Repair(_) => {
+                Reply::allow(&admission.warnings()).with_patch(patch(objects, &admission))
             }
-        }
+            Action::Deny => Reply::deny(&denial(&admission.verdict, &status_changes)),
+            // As the API server words it. A kubelet goes by the reason.
+            Action::Conflict => Reply::failure(
+                409,
+                "AlreadyExists",
+                &format!("nodes \"{}\" already exists", incoming.name.as_str()),
+            ),
+            Action::CannotDecide => {
+                return Err(read_error.map_or(WebhookError::NotSynced, WebhookError::Unconfirmed));
+            }
+        })
     }
 
     /// Asks the policy until it needs nothing more. Also returns why a read failed, if one did.
@@ -122,6 +116,7 @@ impl NodeGate {
         loop {
             evidence.cache = self.health.borrow().cache_state();
             let admission = self
+                .context
                 .inventory
                 .read_with(&overlay, |view| view.review_write(write, &evidence));
             let Some(need) = &admission.needs else {
@@ -133,31 +128,29 @@ impl NodeGate {
                 continue;
             }
             evidence.reread = Some(Reread::Done);
-            if may_read {
-                match self.reread(&admission.verdict).await {
-                    Ok(fresh) => overlay = fresh,
-                    Err(error) => {
-                        evidence.reread = Some(Reread::Failed);
-                        read_error = Some(error);
-                    }
+            if !may_read {
+                continue;
+            }
+            if admission.verdict.reason() == Some(Reason::NoMachine) {
+                tokio::time::sleep(GRACE_PERIOD).await;
+            }
+            match self.context.live.reread(&admission.verdict, false).await {
+                Ok(fresh) => overlay = fresh,
+                Err(error) => {
+                    evidence.reread = Some(Reread::Failed);
+                    read_error = Some(error);
                 }
             }
         }
     }
 
     async fn exists(&self, name: &NodeName, may_read: bool) -> bool {
-        if may_read && let Ok(exists) = self.live.exists(name).await {
+        if may_read && let Ok(exists) = self.context.live.exists(name).await {
             return exists;
         }
-        self.inventory
+        self.context
+            .inventory
             .read(|view| view.node(name.as_str()).is_some())
-    }
-
-    async fn reread(&self, verdict: &Verdict) -> Result<Overlay, ApiError> {
-        if verdict.reason() == Some(Reason::NoMachine) {
-            tokio::time::sleep(GRACE_PERIOD).await;
-        }
-        self.live.reread(verdict, false).await
     }
 
     /// Counts the answer, and tells the operator of one that found fault.
@@ -176,16 +169,14 @@ impl NodeGate {
             Action::Repair(_) => Outcome::Repaired,
             Action::CannotDecide => Outcome::Error,
         };
-        self.metrics.decided(
-            write.route.into(),
-            outcome,
-            verdict.reason().map(Into::into),
-        );
-        let Some(reason) = verdict.reason() else {
+        self.context
+            .metrics
+            .decided(write.route.into(), outcome, verdict.reason());
+        if verdict.is_clean() {
             return;
-        };
+        }
         if outcome == Outcome::Denied && write.changes_conditions {
-            self.metrics.status_held_back.inc();
+            self.context.metrics.status_held_back.inc();
         }
 
         let message = match outcome {
@@ -193,25 +184,12 @@ impl NodeGate {
             Outcome::Repaired => format!("repaired: {verdict}"),
             _ => format!("admitted: {verdict}"),
         };
-        // On a CREATE the uid is new with each attempt.
-        let uid = write
-            .stored
-            .map(|it| it.uid.to_string())
-            .unwrap_or_default();
-        let subject = match self.refused_write(write, objects, &admission.action) {
-            Some(write) => EventTarget::NodeWrite { uid, write },
-            None => EventTarget::Node { uid },
-        };
-        let notice = Notice {
-            node: verdict.node.clone(),
-            target: subject,
-            is_log_only: false,
-            reason,
-            message,
-            // A write that keeps coming is reported again before its Event is gone.
-            dedup_epoch: self.notices.dedup_epoch(),
-        };
-        self.notices.post(Channel::Webhook, notice);
+        // On a CREATE the uid is new with each attempt, so only a stored Node's counts.
+        let target = EventTarget::node(write.stored);
+        if let Some(mut notice) = self.context.notices.draft(verdict, target, message) {
+            notice.write = self.refused_write(write, objects, &admission.action);
+            _ = self.context.notices.post(Channel::Webhook, notice);
+        }
     }
 
     /// `None` if the write is stored as it came.
@@ -228,7 +206,7 @@ impl NodeGate {
             written: address_list(incoming),
             kept: stored.map(address_list),
             heartbeat: None,
-            refresh_seconds: self.notices.period().as_secs(),
+            refresh_seconds: self.context.notices.period().as_secs(),
         };
         match action {
             Action::Deny if write.user.starts_with("system:node:") => {

@@ -10,7 +10,6 @@ use kube::core::{
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::request::Review;
 use crate::text;
 
 /// The API server cuts a warning at 256 characters, and all of them at 4,096.
@@ -19,15 +18,15 @@ const MAX_WARNINGS: usize = 15;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Reply {
+pub struct ReplyEnvelope {
     api_version: &'static str,
     kind: &'static str,
-    response: AdmissionResponse,
+    response: Reply,
 }
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-struct AdmissionResponse {
+pub struct Reply {
     uid: String,
     allowed: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -41,58 +40,47 @@ struct AdmissionResponse {
 }
 
 impl Reply {
-    pub fn allow(review: &Review) -> Self {
-        let response = AdmissionResponse {
-            uid: review.uid.clone(),
-            allowed: true,
-            ..AdmissionResponse::default()
-        };
+    pub fn allow(warnings: &[String]) -> Self {
+        let shown = warnings.iter().take(MAX_WARNINGS);
+        let mut shown: Vec<_> = shown
+            .map(|warning| text::clip(warning, MAX_WARNING_LENGTH))
+            .collect();
+        if warnings.len() > MAX_WARNINGS {
+            shown.push(format!("and {} more", warnings.len() - MAX_WARNINGS));
+        }
         Self {
-            api_version: META_API_VERSION_V1,
-            kind: META_KIND,
-            response,
+            allowed: true,
+            warnings: shown,
+            ..Self::default()
         }
     }
 
-    pub fn deny(review: &Review, message: &str) -> Self {
-        Self::failure(review, Status::failure(message, "Forbidden").with_code(403))
+    pub fn deny(message: &str) -> Self {
+        Self::failure(403, "Forbidden", message)
     }
 
-    /// As the API server words it. A kubelet goes by the reason.
-    pub fn already_exists(review: &Review, node: &str) -> Self {
-        let message = format!("nodes \"{node}\" already exists");
-        Self::failure(
-            review,
-            Status::failure(&message, "AlreadyExists").with_code(409),
-        )
-    }
-
-    fn failure(review: &Review, status: Status) -> Self {
-        let mut reply = Self::allow(review);
-        reply.response.allowed = false;
-        reply.response.status = Some(status);
-        reply
+    pub fn failure(code: u16, reason: &str, message: &str) -> Self {
+        Self {
+            status: Some(Status::failure(message, reason).with_code(code)),
+            ..Self::default()
+        }
     }
 
     /// `operations` are those of a JSON patch.
     pub fn with_patch(mut self, operations: Vec<Value>) -> Self {
         if !operations.is_empty() {
-            self.response.patch_type = Some(PatchType::JsonPatch);
-            self.response.patch = Some(ByteString(json!(operations).to_string().into()));
+            self.patch_type = Some(PatchType::JsonPatch);
+            self.patch = Some(ByteString(json!(operations).to_string().into()));
         }
         self
     }
 
-    pub fn with_warnings(mut self, warnings: &[String]) -> Self {
-        let shown = warnings.iter().take(MAX_WARNINGS);
-        self.response.warnings = shown
-            .map(|warning| text::clip(warning, MAX_WARNING_LENGTH))
-            .collect();
-        if warnings.len() > MAX_WARNINGS {
-            self.response
-                .warnings
-                .push(format!("and {} more", warnings.len() - MAX_WARNINGS));
+    /// As the answer to the request with this `uid`.
+    pub fn addressed_to(self, uid: String) -> ReplyEnvelope {
+        ReplyEnvelope {
+            api_version: META_API_VERSION_V1,
+            kind: META_KIND,
+            response: Self { uid, ..self },
         }
-        self
     }
 }

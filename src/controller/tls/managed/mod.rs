@@ -5,7 +5,6 @@
 
 mod ca_bundle;
 mod generation;
-mod options;
 mod rotation;
 mod secret;
 mod trust;
@@ -16,7 +15,7 @@ use futures::future::select_all;
 use tokio::time::{sleep, timeout};
 use tracing::warn;
 
-pub use self::options::ManagedOptions;
+pub use self::rotation::ManagedOptions;
 use self::rotation::Rotation;
 use super::Certificate;
 use crate::{
@@ -31,7 +30,11 @@ const PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_WAIT: Duration = Duration::from_hours(1);
 
 /// Keeps the Secret, the `caBundle`s and `certificate` for ever.
-pub async fn run(options: ManagedOptions, connection: Connection, certificate: Arc<Certificate>) {
+pub(crate) async fn run(
+    options: ManagedOptions,
+    connection: Connection,
+    certificate: Arc<Certificate>,
+) {
     let mut signals = signals(&options, &connection);
     let mut rotation = Rotation::new(options, connection, certificate);
     let mut backoff = Backoff::default();

@@ -1,7 +1,6 @@
 //! The order that lets no request fail: issue, publish both authorities, wait, serve, wait, drop the old one.
 
 use std::{
-    collections::BTreeSet,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -12,12 +11,11 @@ use tracing::{info, warn};
 use super::{
     ca_bundle::Configuration,
     generation::{Contents, Generation},
-    options::ManagedOptions,
     secret::Store,
     trust::Trust,
 };
 use crate::{
-    controller::tls::Certificate,
+    controller::{handle::ObjectHandle, tls::Certificate},
     k8s::client::{ApiError, Connection},
     text::causes,
 };
@@ -30,6 +28,17 @@ const FIRST_SETTLING: Duration = Duration::from_secs(1);
 const OVERLAP: Duration = Duration::from_hours(1);
 /// Replicas of API servers whose clocks are months apart each find the other's certificate unfit. This keeps their argument slow.
 const GRACE_PERIOD: Duration = Duration::from_mins(1);
+
+/// The `--tls-secret` flags: where the certificate is kept and published, and what it is for.
+#[derive(Clone)]
+pub struct ManagedOptions {
+    pub namespace: String,
+    pub secret: String,
+    pub dns_names: Vec<String>,
+    /// The name of the validating webhook configuration, and of the mutating one if there is one.
+    pub webhook_configuration: String,
+    pub validity: Duration,
+}
 
 /// Why a step could not be taken.
 #[derive(Debug, thiserror::Error)]
@@ -71,7 +80,11 @@ impl Rotation {
         connection: Connection,
         certificate: Arc<Certificate>,
     ) -> Self {
-        let secret = Store::new(&options, connection.clone());
+        let secret = Store::new(ObjectHandle::new(
+            &connection,
+            &options.namespace,
+            &options.secret,
+        ));
         Self {
             options,
             connection,
@@ -98,31 +111,9 @@ impl Rotation {
         let generation = match stored.generation() {
             Some(generation) if self.is_good(&generation, now) => generation,
             old => {
-                let begins = old
-                    .as_ref()
-                    .map(|old| old.pair.validity.begins)
-                    .filter(|begins| now < *begins);
-                if let Some(rest) = begins
-                    .and(self.overruled)
-                    .and_then(|then| GRACE_PERIOD.checked_sub(then.elapsed()))
-                {
-                    return Ok(rest);
-                }
                 let bundles = configurations.iter().flat_map(Configuration::bundles);
-                let wait = self
-                    .issue(
-                        old,
-                        bundles.fold(trust, |trust, more| trust.with(&more, now)),
-                        now,
-                    )
-                    .await?;
-                if let Some(begins) = begins {
-                    warn!(
-                        "replaced a certificate that is not yet valid, until {begins}: check the nodes' clocks"
-                    );
-                    self.overruled = Some(Instant::now());
-                }
-                return Ok(wait);
+                let trusted = bundles.fold(trust, |trust, more| trust.with(&more, now));
+                return self.issue(old, trusted, now).await;
             }
         };
         if trust != stored.trust {
@@ -190,18 +181,30 @@ impl Rotation {
         trusted: Trust,
         now: Timestamp,
     ) -> Result<Duration, RotationError> {
+        let begins = old.as_ref().map_or(now, |old| old.pair.validity.begins);
+        let is_overruling = now < begins;
+        if is_overruling
+            && let Some(rest) = self
+                .overruled
+                .and_then(|then| GRACE_PERIOD.checked_sub(then.elapsed()))
+        {
+            return Ok(rest);
+        }
         // During a roll-out replicas may want different names. Keeping the old ones ends the argument.
-        let mut names = old.map_or_else(BTreeSet::new, |old| old.names);
-        names.extend(self.options.dns_names.iter().cloned());
-        let new = Contents::issue(names, self.options.validity, now)?;
-        self.store(
-            Contents {
-                trust: new.trust.with(&trusted, now),
-                ..new
-            },
-            "made a new authority and certificate",
-        )
-        .await
+        let mut names = old.map(|old| old.names).unwrap_or_default();
+        names.extend(self.options.dns_names.clone());
+        let mut new = Contents::issue(names, self.options.validity, now)?;
+        new.trust = new.trust.with(&trusted, now);
+        let wait = self
+            .store(new, "made a new authority and certificate")
+            .await?;
+        if is_overruling {
+            warn!(
+                "replaced a certificate that is not yet valid, until {begins}: check the nodes' clocks"
+            );
+            self.overruled = Some(Instant::now());
+        }
+        Ok(wait)
     }
 
     async fn store(&mut self, contents: Contents, what: &str) -> Result<Duration, RotationError> {
@@ -221,7 +224,7 @@ impl Rotation {
     ) -> Result<Duration, RotationError> {
         for configuration in configurations {
             if configuration.bundles().any(|bundle| bundle != *trust) {
-                let is_mutating = configuration.is_mutating();
+                let is_mutating = configuration.is_mutating;
                 match configuration.publish(trust).await {
                     Ok(()) => {
                         self.published = None;
