@@ -1,6 +1,5 @@
 //! The command line: the server with no subcommand, and the commands for an operator.
 
-mod installed;
 mod plugin;
 mod serve;
 
@@ -13,8 +12,8 @@ use std::{
 
 use clap::{Arg, CommandFactory, FromArgMatches, Parser, Subcommand, error::ErrorKind};
 
-use self::serve::ServeFlags;
-use crate::{commands, input, text};
+use self::serve::ServeArgs;
+use crate::{commands, input, k8s::server_flags::with_two_dashes, text};
 
 /// The exit status when nodevet could not run.
 const FAILED: u8 = 2;
@@ -50,7 +49,7 @@ struct Arguments {
     #[command(subcommand)]
     command: Option<Invocation>,
     #[command(flatten, next_help_heading = "Server")]
-    serve: ServeFlags,
+    serve: ServeArgs,
 }
 
 /// Checks Kubernetes Node addresses against Machines, and says why kubelet CSRs wait
@@ -69,7 +68,7 @@ enum Invocation {
     #[command(after_help = "Example:\n  source <(nodevet completions bash)")]
     Completions { shell: clap_complete::Shell },
     #[command(skip)]
-    Serve(Box<ServeFlags>),
+    Serve(Box<ServeArgs>),
 }
 
 /// Does what the process's arguments ask.
@@ -105,21 +104,14 @@ fn parse(arguments: Vec<OsString>) -> Result<Invocation, clap::Error> {
         return Ok(PluginArguments::try_parse_from(arguments)?.command);
     }
     // `-h` leaves the server's flags, and a command's Machine flags, to `--help`.
-    let is_about_machines = |flag: &Arg| flag.get_help_heading() == Some("Machines");
-    let shorten = |flag: Arg| {
-        if is_about_machines(&flag) {
-            flag.hide_short_help(true)
-        } else {
-            flag
-        }
+    let shorten = |flag: Arg| match flag.get_help_heading() {
+        Some("Machines") => flag.hide_short_help(true),
+        _ => flag,
     };
     let parser = Arguments::command()
         .mut_args(|flag| flag.hide_short_help(true))
         .mut_subcommands(|command| command.mut_args(shorten));
-    let arguments: Vec<_> = arguments
-        .into_iter()
-        .map(|argument| installed::with_two_dashes(argument, &parser))
-        .collect();
+    let arguments = with_two_dashes(arguments.into_iter(), &parser);
     let Arguments { command, serve } =
         Arguments::from_arg_matches(&parser.try_get_matches_from(arguments)?)?;
     Ok(command.unwrap_or(Invocation::Serve(serve.into())))
@@ -128,12 +120,12 @@ fn parse(arguments: Vec<OsString>) -> Result<Invocation, clap::Error> {
 impl Invocation {
     async fn run(self) -> ExitCode {
         match self {
-            Self::Command(command) => match command.run(installed::parse).await {
+            Self::Command(command) => match command.run().await {
                 Ok(true) => ExitCode::SUCCESS,
                 Ok(false) => ExitCode::FAILURE,
                 Err(error) => fail(&error.to_string()),
             },
-            Self::Serve(flags) => match flags.run().await {
+            Self::Serve(args) => match serve::run(*args).await {
                 Ok(()) => ExitCode::SUCCESS,
                 Err(error) => fail(&text::causes(&*error)),
             },

@@ -6,6 +6,7 @@ use std::{
 };
 
 use futures::{StreamExt, stream};
+use itertools::Itertools;
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;
@@ -80,25 +81,22 @@ impl Denials {
         let events = events.selecting(Some("default"), Some(denial::KEY));
         events.list("v1", keep_newest).await?;
 
-        let reads = newest.into_values().map(async |event| {
+        let reads = newest.into_iter().map(async |(node, event)| {
             let has_passed = event.has_later_heartbeat(connection).await;
-            (event, has_passed)
+            (!has_passed).then_some((node, event.denial))
         });
-        let mut reads = stream::iter(reads).buffer_unordered(READS_AT_ONCE);
-        let mut current = BTreeMap::new();
-        while let Some((event, has_passed)) = reads.next().await {
-            if !has_passed {
-                current.insert(event.node, event.denial);
-            }
-        }
-        Ok(Self(current))
+        let current: Vec<_> = stream::iter(reads)
+            .buffer_unordered(READS_AT_ONCE)
+            .collect()
+            .await;
+        Ok(Self(current.into_iter().flatten().collect()))
     }
 
     pub fn of(&self, node: &str) -> Option<&Denial> {
         self.0.get(node)
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &Denial> {
+    pub fn iter(&self) -> impl Iterator<Item = &Denial> + Clone {
         self.0.values()
     }
 }
@@ -116,17 +114,14 @@ impl Denial {
     }
 }
 
-/// Those with the same action and reason, in the order in which they first appear.
-pub fn grouped<'a>(denials: impl IntoIterator<Item = &'a Denial>) -> Vec<Vec<&'a Denial>> {
-    let mut groups: Vec<Vec<&Denial>> = Vec::new();
-    for denial in denials {
-        let cause = |it: &Denial| (it.action, it.reason, it.exists);
-        match groups.iter_mut().find(|it| cause(it[0]) == cause(denial)) {
-            Some(group) => group.push(denial),
-            None => groups.push(vec![denial]),
-        }
-    }
-    groups
+/// For each cause, its first denial and the names of the nodes that have it.
+pub fn grouped<'a>(denials: impl Iterator<Item = &'a Denial> + Clone) -> Vec<(&'a Denial, String)> {
+    let cause = |it: &&Denial| (it.action, it.reason, it.exists);
+    let with_nodes = |first| {
+        let alike = denials.clone().filter(|it| cause(it) == cause(&first));
+        (first, first_few(alike.map(|it| &it.node)))
+    };
+    denials.clone().unique_by(cause).map(with_nodes).collect()
 }
 
 /// One paragraph for each cause.
@@ -135,9 +130,7 @@ pub fn write_all(out: &mut dyn Write, denials: &[Denial]) -> io::Result<()> {
         return Ok(());
     }
     writeln!(out, "{}", paint(HEADING, "What nodevet is refusing now"))?;
-    for group in grouped(denials) {
-        let first = group[0];
-        let nodes = first_few(group.iter().map(|denial| &denial.node));
+    for (first, nodes) in grouped(denials.iter()) {
         writeln!(out, "  {nodes}: {}", first.summary())?;
         writeln!(out, "    {} ago: {}", age(first.age_seconds), first.message)?;
     }

@@ -5,11 +5,10 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use super::{
-    connect::fleet::{FleetRelease, Management},
+    connect::{FleetCluster, Management},
     error::CommandError,
     terminal::{BAD, Columns, GOOD, HEADING, MILD, Printable, count, paint},
 };
-use crate::k8s::fleet::Member;
 
 /// A command's report on one cluster.
 pub trait ClusterFindings: Printable {
@@ -56,18 +55,18 @@ impl<T: ClusterFindings> FleetFindings<T> {
     /// `inspect` returns a cluster's report, and whose config that went by.
     pub async fn gather(
         management: &Management,
-        inspect: impl AsyncFn(&FleetRelease, &Member) -> Result<(T, String), CommandError>,
+        inspect: impl AsyncFn(&FleetCluster) -> Result<(T, String), CommandError>,
     ) -> Result<Self, CommandError> {
-        let visit = async |release: &FleetRelease, member: &Member| {
+        let visit = async |cluster: &FleetCluster| {
             let mut entry = ClusterEntry {
-                cluster: member.key.to_string(),
+                cluster: cluster.member.key.to_string(),
                 state: EntryState::Paused,
                 config: None,
                 error: None,
                 findings: None,
             };
-            if !member.is_paused {
-                entry.fill(inspect(release, member).await);
+            if !cluster.member.is_paused {
+                entry.fill(inspect(cluster).await);
             }
             entry
         };

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use tracing::warn;
 
 use super::{
-    connect::{self, config::LoadedConfig, flags::ClusterFlags, installation::FlagParser},
+    connect::{self, ClusterFlags, LoadedConfig},
     dump,
     error::CommandError,
     progress,
@@ -43,11 +43,11 @@ pub struct Input {
 }
 
 impl InputFlags {
-    pub async fn read(&self, parser: FlagParser) -> Result<Input, CommandError> {
+    pub async fn read(&self) -> Result<Input, CommandError> {
         if !self.filename.is_empty() {
             return self.read_files();
         }
-        let workload = match connect::workload(&self.cluster, parser).await {
+        let workload = match connect::workload(&self.cluster).await {
             Err(CommandError::Connection(error)) => return Err(CommandError::NoCluster(error)),
             other => other?,
         };

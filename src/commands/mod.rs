@@ -20,8 +20,7 @@ mod progress;
 mod snapshot;
 mod terminal;
 
-pub(crate) use self::connect::installation::InstalledFlags;
-use self::{connect::installation::FlagParser, error::CommandError};
+use self::error::CommandError;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -47,15 +46,15 @@ pub(crate) enum Command {
 
 impl Command {
     /// Returns whether all is well.
-    pub(crate) async fn run(self, parser: FlagParser) -> Result<bool, CommandError> {
+    pub(crate) async fn run(self) -> Result<bool, CommandError> {
         terminal::show_warnings();
         let result = match self {
-            Self::Check(args) => check::run(args, parser).await,
-            Self::Suggest(args) => suggest::run(args, parser).await,
-            Self::Audit(args) => audit::run(args, parser).await,
-            Self::Explain(args) => explain::run(args, parser).await,
-            Self::Status(args) => status::run(args, parser).await,
-            Self::Recover(args) => recover::run(args, parser).await,
+            Self::Check(args) => check::run(args).await,
+            Self::Suggest(args) => suggest::run(args).await,
+            Self::Audit(args) => audit::run(args).await,
+            Self::Explain(args) => explain::run(args).await,
+            Self::Status(args) => status::run(args).await,
+            Self::Recover(args) => recover::run(args).await,
         };
         progress::done();
         result

@@ -9,3 +9,4 @@ pub mod inventory;
 pub(crate) mod node_lease;
 pub mod published;
 pub mod replica_status;
+pub(crate) mod server_flags;

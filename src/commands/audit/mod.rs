@@ -6,11 +6,7 @@ mod report;
 
 use self::report::AuditReport;
 use super::{
-    connect::{
-        flags::FleetScope,
-        fleet::{FleetRelease, Management, OnBadConfig, in_time},
-        installation::FlagParser,
-    },
+    connect::{FleetCluster, FleetScope, Management, OnBadConfig, Workload},
     denials::Denials,
     error::CommandError,
     fleet_report::{ClusterFindings, FleetFindings},
@@ -18,7 +14,6 @@ use super::{
     progress,
     terminal::OutputFlag,
 };
-use crate::k8s::fleet::Member;
 
 pub const HELP: &str = "\
 Examples:
@@ -44,11 +39,11 @@ pub struct AuditArgs {
     fleet: FleetScope,
 }
 
-pub async fn run(args: AuditArgs, parser: FlagParser) -> Result<bool, CommandError> {
+pub async fn run(args: AuditArgs) -> Result<bool, CommandError> {
     if args.fleet.fleet {
-        return run_on_fleet(&args, parser).await;
+        return run_on_fleet(&args).await;
     }
-    let input = args.input.read(parser).await?;
+    let input = args.input.read().await?;
     let denials = Denials::read_or_warn(input.connection.as_ref(), &input.snapshot.cluster).await;
     input.loaded.announce();
     progress::doing("judging");
@@ -58,19 +53,16 @@ pub async fn run(args: AuditArgs, parser: FlagParser) -> Result<bool, CommandErr
     Ok(args.passes(&report))
 }
 
-async fn run_on_fleet(args: &AuditArgs, parser: FlagParser) -> Result<bool, CommandError> {
-    let selector = args.fleet.fleet_selector.as_deref();
-    let management =
-        Management::find(&args.input.cluster, selector, OnBadConfig::Fail, parser).await?;
-    let inspect = async |release: &FleetRelease, member: &Member| {
-        let read = async {
-            let workload = management.workload(release, member).await?;
+async fn run_on_fleet(args: &AuditArgs) -> Result<bool, CommandError> {
+    let management = Management::find(&args.input.cluster, &args.fleet, OnBadConfig::Fail).await?;
+    let inspect = async |cluster: &FleetCluster| {
+        let read = async |workload: Workload| {
             let snapshot = workload.snapshot().await?;
             let denials = Denials::read_or_warn(Some(&workload.connection), &snapshot.cluster);
             let denials = denials.await;
             Ok((snapshot, denials, workload.loaded))
         };
-        let (snapshot, denials, loaded) = in_time(args.fleet.cluster_timeout, read).await?;
+        let (snapshot, denials, loaded) = cluster.read(read).await?;
         let report = AuditReport::new(&snapshot, &loaded.config, &denials);
         Ok((report, loaded.origin))
     };

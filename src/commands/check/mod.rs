@@ -22,12 +22,8 @@ use self::{
 use super::{
     api_server::UntypedObject,
     connect::{
-        self,
-        config::LoadedConfig,
-        flags::{ClusterFlags, FleetScope, node_name},
-        fleet::{FleetRelease, Management, OnBadConfig, in_time},
-        installation::FlagParser,
-        workload::Workload,
+        self, ClusterFlags, FleetCluster, FleetScope, LoadedConfig, Management, OnBadConfig,
+        Workload, node_name,
     },
     denials::Denials,
     error::CommandError,
@@ -39,7 +35,6 @@ use super::{
 use crate::{
     k8s::{
         client::{ApiError, ApiSource, Connection},
-        fleet::Member,
         inventory::table::Row,
     },
     policy::{Config, Node, NodeName},
@@ -84,11 +79,11 @@ struct CheckInput {
     chosen: Option<BTreeSet<NodeName>>,
 }
 
-pub async fn run(args: CheckArgs, parser: FlagParser) -> Result<bool, CommandError> {
+pub async fn run(args: CheckArgs) -> Result<bool, CommandError> {
     if args.fleet.fleet {
-        return run_on_fleet(&args, parser).await;
+        return run_on_fleet(&args).await;
     }
-    let workload = reach(&args.cluster, parser).await?;
+    let workload = reach(&args.cluster).await?;
     progress::doing("listing Nodes");
     let input = CheckInput::read(workload, &args).await?;
     let missing = input.missing();
@@ -110,16 +105,12 @@ pub async fn run(args: CheckArgs, parser: FlagParser) -> Result<bool, CommandErr
     Ok(report.is_clean())
 }
 
-async fn run_on_fleet(args: &CheckArgs, parser: FlagParser) -> Result<bool, CommandError> {
-    let selector = args.fleet.fleet_selector.as_deref();
-    let management =
-        Management::find(&args.cluster, selector, OnBadConfig::UseDefaults, parser).await?;
-    let inspect = async |release: &FleetRelease, member: &Member| {
-        let read = async {
-            let workload = management.workload(release, member).await?;
-            CheckInput::read(workload, args).await
-        };
-        let input = in_time(args.fleet.cluster_timeout, read).await?;
+async fn run_on_fleet(args: &CheckArgs) -> Result<bool, CommandError> {
+    let management = Management::find(&args.cluster, &args.fleet, OnBadConfig::UseDefaults).await?;
+    let inspect = async |cluster: &FleetCluster| {
+        let input = cluster
+            .read(|workload| CheckInput::read(workload, args))
+            .await?;
         Ok((input.check(|_, _| {}).await?, input.loaded.origin))
     };
     let findings = FleetFindings::gather(&management, inspect).await?;
@@ -128,9 +119,9 @@ async fn run_on_fleet(args: &CheckArgs, parser: FlagParser) -> Result<bool, Comm
 }
 
 /// A broken installation must not stop the command that is meant for broken clusters.
-async fn reach(flags: &ClusterFlags, parser: FlagParser) -> Result<Workload, CommandError> {
+async fn reach(flags: &ClusterFlags) -> Result<Workload, CommandError> {
     let is_local = flags.given_config()?.is_none() && flags.workload_cluster.is_none();
-    match connect::workload(flags, parser).await {
+    match connect::workload(flags).await {
         Err(
             error @ (CommandError::BadInput { .. }
             | CommandError::SeveralInstallations(_)

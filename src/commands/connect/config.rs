@@ -12,8 +12,7 @@ use crate::{
     k8s::{
         client::Connection,
         flags::MachineFlags,
-        inventory::Sources,
-        inventory::{FromFleet, MachineScope},
+        inventory::{FromFleet, MachineScope, Sources},
     },
     policy::Config,
     text,
@@ -114,19 +113,20 @@ impl LoadedConfig {
         })
     }
 
-    /// With the config that the fleet has published in place of this one, which such a release ignores.
-    pub async fn or_published(self, connection: &Connection) -> Result<Self, CommandError> {
-        let sources = Sources::new(connection, connection, &self.machines);
+    /// The config that a fleet has published, if the Machines come from one.
+    pub async fn published(
+        connection: &Connection,
+        machines: MachineScope,
+    ) -> Result<Option<Self>, CommandError> {
+        let sources = Sources::new(connection, connection, &machines);
         let Some(published) = sources.published_config().await? else {
-            return Ok(self);
+            return Ok(None);
         };
-        Ok(Self {
-            machines: self.machines,
-            ..Self::parse(
-                &published.text,
-                "the config that the fleet has published".into(),
-            )?
-        })
+        Self::parse(
+            &published.text,
+            "the config that the fleet has published".into(),
+        )
+        .map(|loaded| Some(Self { machines, ..loaded }))
     }
 
     /// Lets the caller's own Machine flags win over those that came with the config.

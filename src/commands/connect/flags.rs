@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use super::{config::LoadedConfig, kubectl::KubectlFlags};
+use super::{KubectlFlags, LoadedConfig};
 use crate::{
     commands::error::CommandError,
     k8s::{
@@ -16,7 +16,7 @@ use crate::{
 pub struct ClusterFlags {
     /// Config file or chart values to judge by [default: the installed config]
     #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
+    pub config: Option<PathBuf>,
     /// One cluster of a fleet, reached through the management cluster
     #[arg(long, value_name = "NAMESPACE/NAME", value_parser = cluster_key)]
     #[arg(conflicts_with = "workload_cluster_kubeconfig")]
@@ -27,7 +27,7 @@ pub struct ClusterFlags {
     pub machines: MachineFlags,
 }
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 #[command(next_help_heading = "A fleet")]
 pub struct FleetScope {
     /// Every workload cluster of this Cluster API management cluster
@@ -46,10 +46,6 @@ impl ClusterFlags {
     /// What `--config` names.
     pub fn given_config(&self) -> Result<Option<LoadedConfig>, CommandError> {
         self.config.as_deref().map(LoadedConfig::read).transpose()
-    }
-
-    pub fn has_config(&self) -> bool {
-        self.config.is_some()
     }
 
     /// To the cluster that has the Nodes.

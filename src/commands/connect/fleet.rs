@@ -6,20 +6,15 @@ use futures::{StreamExt, stream};
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::Api;
 
-use super::{
-    config::LoadedConfig,
-    flags::ClusterFlags,
-    installation::{FlagParser, Installation, Installations},
-    workload::Workload,
-};
+use super::{ClusterFlags, FleetScope, Installation, Installations, LoadedConfig, Workload};
 use crate::{
     commands::{error::CommandError, progress},
     config_file::ParsedConfig,
     k8s::{
-        client::{ApiError, ApiSource, Connection, Key, get_named},
+        client::{ApiError, Connection, Key, get_named},
         fleet::{self, Member, Selection},
     },
-    policy::{MachineApi, NodeName},
+    policy::NodeName,
     text,
 };
 
@@ -28,9 +23,10 @@ const AT_ONCE: usize = 8;
 
 /// A management cluster, and the nodevet releases in it.
 pub struct Management {
-    pub connection: Connection,
+    connection: Connection,
     /// Never empty: with no installation, one stands in for all Clusters.
     pub releases: Vec<FleetRelease>,
+    cluster_timeout: Duration,
 }
 
 pub struct FleetRelease {
@@ -40,8 +36,15 @@ pub struct FleetRelease {
     selection: Selection,
 }
 
+/// A Cluster, with the first release that selects it.
+pub struct FleetCluster<'a> {
+    pub member: Member,
+    pub release: &'a FleetRelease,
+    management: &'a Management,
+}
+
 /// What to do about an installed config that cannot be read.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(PartialEq)]
 pub enum OnBadConfig {
     Fail,
     UseDefaults,
@@ -50,103 +53,77 @@ pub enum OnBadConfig {
 impl Management {
     pub async fn find(
         flags: &ClusterFlags,
-        selector: Option<&str>,
+        scope: &FleetScope,
         on_bad_config: OnBadConfig,
-        parser: FlagParser,
     ) -> Result<Self, CommandError> {
         let given = flags.given_config()?;
         let connection = flags.connect_management().await?;
-        let version =
-            ApiSource::discovered(&connection, MachineApi::ClusterApi.group(), "clusters")
-                .version()
-                .await;
+        let clusters = Selection::default().clusters(&connection, None);
+        let version = clusters.version().await;
         version
             .map_err(CommandError::call("look for Cluster API"))?
             .ok_or(CommandError::NoClusterApi)?;
 
-        let installations = Installations::of_fleets(&connection, &flags.kubectl, parser).await?;
+        let installations =
+            Installations::find(&connection, &flags.kubectl, Installation::is_fleet).await?;
         let mut releases = Vec::new();
         if installations.found.is_empty() {
-            if flags.kubectl.release.is_some() {
-                return Err(CommandError::NoSuchInstallation);
-            }
-            let config = given.clone().unwrap_or(installations.default_config());
-            releases.push(FleetRelease::new(flags, selector, None, config));
+            let defaults = installations.default_config(&flags.kubectl)?;
+            let config = given.clone().unwrap_or(defaults);
+            releases.push(FleetRelease::new(flags, scope, None, config));
         }
         for installation in installations.found {
-            let config = match (&given, installation.config(&connection).await) {
+            let config = match (&given, installation.config().await) {
                 (Some(given), _) => given.clone(),
                 (None, Err(_)) if on_bad_config == OnBadConfig::UseDefaults => {
                     LoadedConfig::defaults("the installed one cannot be used")
                 }
                 (None, installed) => installed?,
             };
-            let installation = Some(installation);
-            releases.push(FleetRelease::new(flags, selector, installation, config));
+            releases.push(FleetRelease::new(flags, scope, Some(installation), config));
         }
         Ok(Self {
             connection,
             releases,
+            cluster_timeout: scope.cluster_timeout,
         })
     }
 
-    /// Each Cluster, with the first release that selects it.
-    async fn members(&self) -> Result<BTreeMap<Key, (&FleetRelease, Member)>, CommandError> {
-        let mut members = BTreeMap::new();
+    async fn clusters(&self) -> Result<BTreeMap<Key, FleetCluster<'_>>, CommandError> {
+        let mut clusters = BTreeMap::new();
         for release in &self.releases {
             for member in fleet::list_clusters(&self.connection, &release.selection).await? {
-                let key = member.key.clone();
-                members.entry(key).or_insert((release, member));
+                let entry = clusters.entry(member.key.clone());
+                entry.or_insert(FleetCluster {
+                    member,
+                    release,
+                    management: self,
+                });
             }
         }
-        Ok(members)
+        Ok(clusters)
     }
 
     /// Visits a few Clusters at a time, and returns the results in the order of their names.
     pub async fn visit_all<T>(
         &self,
-        visit: impl AsyncFn(&FleetRelease, &Member) -> T,
+        visit: impl AsyncFn(&FleetCluster) -> T,
     ) -> Result<Vec<T>, CommandError> {
-        let members = self.members().await?;
-        let visit = &visit;
-        let visits = members
+        let clusters = self.clusters().await?;
+        let visits = clusters
             .iter()
-            .map(async |(key, (release, member))| (key, visit(release, member).await));
+            .map(async |(key, it)| (key, visit(it).await));
         let mut visits = stream::iter(visits).buffer_unordered(AT_ONCE);
         let mut results = BTreeMap::new();
         while let Some((key, result)) = visits.next().await {
             results.insert(key, result);
-            let done = results.len();
-            progress::doing(format!("read {done} of {} clusters", members.len()));
+            progress::doing(format!(
+                "read {} of {} clusters",
+                results.len(),
+                clusters.len()
+            ));
         }
         Ok(results.into_values().collect())
-    }
-
-    /// A member, under the config that is in force for it.
-    pub async fn workload(
-        &self,
-        release: &FleetRelease,
-        member: &Member,
-    ) -> Result<Workload, CommandError> {
-        let mut loaded = release.config.clone();
-        if member.config_map.is_some() {
-            let default = ParsedConfig {
-                config: loaded.config,
-                text: loaded.written.to_string(),
-            };
-            let (own, origin) = fleet::config_of(&self.connection, member, default).await?;
-            loaded = LoadedConfig {
-                machines: loaded.machines,
-                ..LoadedConfig::parse(&own.text, origin)?
-            };
-        }
-        let (connection, sources) =
-            fleet::connect(&self.connection, member, &release.selection).await?;
-        Ok(Workload {
-            connection,
-            sources,
-            loaded,
-        })
     }
 
     /// For one cluster, `--config` stands in for the Cluster's own config as well.
@@ -158,26 +135,68 @@ impl Management {
         let mut member = fleet::get_cluster(&self.connection, key)
             .await
             .map_err(CommandError::call(format!("read Cluster {key}")))?
-            .ok_or_else(|| CommandError::NotFound(format!("Cluster {key}")))?;
-        if flags.given_config()?.is_some() {
+            .ok_or(CommandError::NotFound(format!("Cluster {key}")))?;
+        if flags.config.is_some() {
             member.config_map = None;
         }
         let mut release = &self.releases[0];
         if self.releases.len() > 1
-            && let Some((own, _)) = self.members().await?.get(key)
+            && let Some(cluster) = self.clusters().await?.get(key)
         {
-            release = own;
+            release = cluster.release;
         }
-        self.workload(release, &member).await
+        let cluster = FleetCluster {
+            member,
+            release,
+            management: self,
+        };
+        cluster.workload().await
+    }
+}
+
+impl FleetCluster<'_> {
+    /// Connects and reads within `--cluster-timeout`, so that a slow cluster holds up no report.
+    pub async fn read<T>(
+        &self,
+        read: impl AsyncFnOnce(Workload) -> Result<T, CommandError>,
+    ) -> Result<T, CommandError> {
+        let limit = self.management.cluster_timeout;
+        let read = async { read(self.workload().await?).await };
+        let result = tokio::time::timeout(limit, read).await;
+        result.map_err(|_| CommandError::ClusterTimeout(text::duration(limit)))?
     }
 
-    /// The ConfigMap that a Cluster names for its own config.
-    pub async fn config_map(&self, member: &Member) -> Result<Option<ConfigMap>, ApiError> {
-        match &member.config_map {
+    /// The cluster, under the config that is in force for it.
+    async fn workload(&self) -> Result<Workload, CommandError> {
+        let management = &self.management.connection;
+        let mut loaded = self.release.config.clone();
+        if self.member.config_map.is_some() {
+            let default = ParsedConfig {
+                config: loaded.config,
+                text: loaded.written.to_string(),
+            };
+            let (own, origin) = fleet::config_of(management, &self.member, default).await?;
+            loaded = LoadedConfig {
+                machines: loaded.machines,
+                ..LoadedConfig::parse(&own.text, origin)?
+            };
+        }
+        let (connection, sources) =
+            fleet::connect(management, &self.member, &self.release.selection).await?;
+        Ok(Workload {
+            connection,
+            sources,
+            loaded,
+        })
+    }
+
+    /// The ConfigMap that the Cluster names for its own config.
+    pub async fn config_map(&self) -> Result<Option<ConfigMap>, ApiError> {
+        let client = self.management.connection.client();
+        match &self.member.config_map {
             // A tenant writes the name, and it goes into a URL.
             Some(name) if name.parse::<NodeName>().is_ok() => {
-                let api = Api::namespaced(self.connection.client(), &member.key.namespace);
-                get_named(&api, name).await
+                get_named(&Api::namespaced(client, &self.member.key.namespace), name).await
             }
             _ => Ok(None),
         }
@@ -187,19 +206,18 @@ impl Management {
 impl FleetRelease {
     fn new(
         flags: &ClusterFlags,
-        selector: Option<&str>,
+        scope: &FleetScope,
         installation: Option<Installation>,
         config: LoadedConfig,
     ) -> Self {
         let config = config.with_flags(&flags.machines);
-        let installed = installation.as_ref().and_then(|it| it.flags.fleet.clone());
+        let installed = installation.as_ref().and_then(|it| it.flags.selection());
         let mut selection = installed.unwrap_or_default();
-        if let Some(given) = selector.filter(|given| !given.is_empty()) {
-            selection.selector = Some(match selection.selector {
-                Some(installed) => format!("{installed},{given}"),
-                None => given.into(),
-            });
-        }
+        selection.selector = match (selection.selector, scope.fleet_selector.as_deref()) {
+            (installed, None | Some("")) => installed,
+            (Some(installed), Some(given)) => Some(format!("{installed},{given}")),
+            (None, given) => given.map(String::from),
+        };
         selection.machines = config.machines.clone();
         if let Some(namespace) = &config.machines.namespace
             && !selection.namespaces.contains(namespace)
@@ -212,13 +230,4 @@ impl FleetRelease {
             selection,
         }
     }
-}
-
-/// Gives the reading of one cluster a deadline, so that a slow one holds up no report.
-pub async fn in_time<T>(
-    limit: Duration,
-    read: impl Future<Output = Result<T, CommandError>>,
-) -> Result<T, CommandError> {
-    let read = tokio::time::timeout(limit, read).await;
-    read.map_err(|_| CommandError::ClusterTimeout(text::duration(limit)))?
 }

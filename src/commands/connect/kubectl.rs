@@ -2,7 +2,6 @@
 
 use std::{error::Error, fs, path::PathBuf, time::Duration};
 
-use clap::{ArgAction, builder::BoolishValueParser};
 use kube::{
     Config,
     config::{AuthInfo, KubeConfigOptions, Kubeconfig},
@@ -14,12 +13,13 @@ use crate::{
     k8s::{
         client::{self, Connection, Credentials},
         flags::namespace,
+        server_flags::GoSwitch,
     },
     policy::config::parse_duration,
     text,
 };
 
-#[derive(Default, Clone, clap::Args)]
+#[derive(Default, clap::Args)]
 #[command(next_help_heading = "Connection, as in kubectl")]
 pub struct KubectlFlags {
     /// Kubeconfig to use [default: $KUBECONFIG, the pod's own account, or ~/.kube/config]
@@ -59,12 +59,20 @@ struct KubeconfigOverrides {
     #[arg(long = "as", value_name = "USER", hide_short_help = true)]
     impersonate: Option<String>,
     /// Group to impersonate; repeatable
-    #[arg(long, value_name = "GROUP", hide_short_help = true)]
-    #[arg(requires = "impersonate")]
+    #[arg(
+        long,
+        value_name = "GROUP",
+        hide_short_help = true,
+        requires = "impersonate"
+    )]
     as_group: Vec<String>,
     /// UID to impersonate
-    #[arg(long, value_name = "UID", hide_short_help = true)]
-    #[arg(requires = "impersonate")]
+    #[arg(
+        long,
+        value_name = "UID",
+        hide_short_help = true,
+        requires = "impersonate"
+    )]
     as_uid: Option<String>,
     /// The API server's certificate authority
     #[arg(long, value_name = "FILE", hide_short_help = true)]
@@ -76,9 +84,7 @@ struct KubeconfigOverrides {
     #[arg(long, value_name = "FILE", hide_short_help = true)]
     client_key: Option<String>,
     /// Do not check the API server's certificate
-    #[arg(long, value_name = "BOOL", hide_short_help = true)]
-    #[arg(action = ArgAction::Set, num_args = 0..=1, require_equals = true)]
-    #[arg(default_missing_value = "true", value_parser = BoolishValueParser::new())]
+    #[arg(long, go_switch(), hide_short_help = true)]
     insecure_skip_tls_verify: Option<bool>,
     /// The name to expect in the API server's certificate
     #[arg(long, value_name = "NAME", hide_short_help = true)]
@@ -131,9 +137,14 @@ impl KubectlFlags {
             return Err(CommandError::ConnectionFlags(problem));
         }
         if let Some(server) = &flags.server {
+            let scheme = if server.contains("://") {
+                ""
+            } else {
+                "https://"
+            };
             let clusters = kubeconfig.clusters.iter_mut();
             for cluster in clusters.filter_map(|named| named.cluster.as_mut()) {
-                cluster.server = Some(with_scheme(server));
+                cluster.server = Some(format!("{scheme}{server}"));
             }
         }
         let options = KubeConfigOptions {
@@ -150,10 +161,12 @@ impl KubectlFlags {
 impl KubeconfigOverrides {
     fn apply(self, config: &mut Config) -> Result<(), CommandError> {
         if let Some(path) = self.certificate_authority {
-            let authorities = read_authorities(&path).map_err(|error| {
+            let unusable = |error: &dyn Error| {
                 CommandError::ConnectionFlags(text::printable(&format!("{path}: {error}")))
-            })?;
-            config.root_cert = Some(authorities);
+            };
+            let bytes = fs::read(&path).map_err(|error| unusable(&error))?;
+            let blocks = pem::parse_many(bytes).map_err(|error| unusable(&error))?;
+            config.root_cert = Some(blocks.into_iter().map(pem::Pem::into_contents).collect());
             config.root_cert_file = None;
             config.accept_invalid_certs = false;
         }
@@ -184,23 +197,10 @@ impl KubeconfigOverrides {
     }
 }
 
-fn read_authorities(path: &str) -> Result<Vec<Vec<u8>>, Box<dyn Error>> {
-    let blocks = pem::parse_many(fs::read(path)?)?;
-    Ok(blocks.into_iter().map(pem::Pem::into_contents).collect())
-}
-
 /// kubectl takes a bare number for seconds.
 fn timeout(text: &str) -> Result<Duration, &'static str> {
     let seconds = text.parse().map(Duration::from_secs);
     seconds.or_else(|_| parse_duration(text))
-}
-
-fn with_scheme(server: &str) -> String {
-    if server.contains("://") {
-        server.into()
-    } else {
-        format!("https://{server}")
-    }
 }
 
 fn failed(error: impl Error) -> CommandError {

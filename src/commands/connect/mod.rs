@@ -1,24 +1,26 @@
 //! Reaches a cluster as its nodevet does, with the same config and the same Machines.
 
-pub mod config;
-pub mod flags;
-pub mod fleet;
-pub mod installation;
+mod config;
+mod flags;
+mod fleet;
+mod installation;
 mod kubectl;
-pub mod workload;
+mod workload;
 
-use self::{
-    flags::ClusterFlags,
-    fleet::{Management, OnBadConfig},
-    installation::{FlagParser, Installations},
-    workload::Workload,
+pub use self::{
+    config::LoadedConfig,
+    flags::{ClusterFlags, FleetScope, node_name},
+    fleet::{FleetCluster, Management, OnBadConfig},
+    installation::{Installation, Installations},
+    kubectl::KubectlFlags,
+    workload::{Workload, read_notes},
 };
 use super::error::CommandError;
 
 /// The one cluster that the flags name.
-pub async fn workload(flags: &ClusterFlags, parser: FlagParser) -> Result<Workload, CommandError> {
+pub async fn workload(flags: &ClusterFlags) -> Result<Workload, CommandError> {
     if let Some(key) = &flags.workload_cluster {
-        let management = Management::find(flags, None, OnBadConfig::Fail, parser).await?;
+        let management = Management::find(flags, &FleetScope::default(), OnBadConfig::Fail).await?;
         return management.named_workload(flags, key).await;
     }
     let given = flags.given_config()?;
@@ -26,14 +28,12 @@ pub async fn workload(flags: &ClusterFlags, parser: FlagParser) -> Result<Worklo
     if let Some(given) = given {
         return Workload::new(flags, connection, None, given).await;
     }
-    let installations = Installations::local(&connection, &flags.kubectl, parser).await?;
-    let defaults = installations.default_config();
-    match installations.only()? {
-        Some(installation) => {
-            let loaded = installation.config(&connection).await?;
-            Workload::new(flags, connection, Some(&installation), loaded).await
-        }
-        None if flags.kubectl.release.is_some() => Err(CommandError::NoSuchInstallation),
-        None => Workload::new(flags, connection, None, defaults).await,
-    }
+    let installations =
+        Installations::find(&connection, &flags.kubectl, Installation::is_local).await?;
+    let installation = installations.only()?;
+    let loaded = match installation {
+        Some(installation) => installation.config().await?,
+        None => installations.default_config(&flags.kubectl)?,
+    };
+    Workload::new(flags, connection, installation, loaded).await
 }

@@ -2,7 +2,7 @@
 
 use tracing::warn;
 
-use super::{config::LoadedConfig, flags::ClusterFlags, installation::Installation};
+use super::{ClusterFlags, Installation, LoadedConfig};
 use crate::{
     commands::{
         api_server::{self, UntypedObject},
@@ -34,19 +34,24 @@ impl Workload {
         loaded: LoadedConfig,
     ) -> Result<Self, CommandError> {
         let (management_flag, workload_flag) = flags.machines.kubeconfigs();
-        let installed = match installation {
-            Some(it) if management_flag.is_none() => it.management(&connection).await?,
-            _ => None,
+        let management = if management_flag.is_none()
+            && let Some(installation) = installation
+            && let (Some(path), _) = installation.flags.machines.kubeconfigs()
+        {
+            installation.connect_with(path).await?
+        } else if management_flag == workload_flag {
+            connection.clone()
+        } else {
+            flags.connect_management().await?
         };
-        let management = match installed {
-            Some(management) => management,
-            None if management_flag == workload_flag => connection.clone(),
-            None => flags.connect_management().await?,
-        };
-        let is_callers_own = flags.has_config() && loaded.machines.from_fleet.is_none();
+        let is_callers_own = flags.config.is_some() && loaded.machines.from_fleet.is_none();
         let mut loaded = loaded.with_flags(&flags.machines);
-        if !is_callers_own {
-            loaded = loaded.or_published(&connection).await?;
+        // A release that takes its Machines from a fleet ignores its own config.
+        if !is_callers_own
+            && let Some(published) =
+                LoadedConfig::published(&connection, loaded.machines.clone()).await?
+        {
+            loaded = published;
         }
         Ok(Self {
             sources: Sources::new(&connection, &management, &loaded.machines),
@@ -63,22 +68,17 @@ impl Workload {
         let mut snapshot = Snapshot::default();
         snapshot.cluster = cluster;
         self.add_csrs(&mut snapshot).await?;
-        self.add_notes(&mut snapshot).await?;
-        Ok(snapshot)
-    }
-
-    /// Adds what [`Snapshot::foreign`] needs: whether a node ran while a host asked for
-    /// its identity.
-    async fn add_notes(&self, snapshot: &mut Snapshot) -> Result<(), CommandError> {
+        // To judge another approver, one must know whether a node ran while a host asked for its
+        // identity.
         let may_have_run = |ForeignApproval { csr, .. }: &ForeignApproval| {
             let node = snapshot.cluster.node(csr.node.as_str());
             csr.gate == Gate::Client
                 && node.is_some_and(|it| it.is_ready && it.created < csr.meta.creation_timestamp)
         };
         if snapshot.foreign.iter().any(may_have_run) {
-            read_notes(&self.connection, snapshot).await?;
+            read_notes(&self.connection, &mut snapshot).await?;
         }
-        Ok(())
+        Ok(snapshot)
     }
 
     /// Also notes the time, by which their ages are told.

@@ -10,8 +10,8 @@ use self::{
     target::Target,
 };
 use super::{
-    connect::installation::FlagParser, denials::Denials, entries::EntryBuilder,
-    error::CommandError, load::InputFlags, terminal::OutputFlag,
+    denials::Denials, entries::EntryBuilder, error::CommandError, load::InputFlags,
+    terminal::OutputFlag,
 };
 
 pub const HELP: &str = "\
@@ -34,9 +34,9 @@ pub struct ExplainArgs {
 }
 
 /// Like kubectl, it shows the objects that exist before it fails on those that do not.
-pub async fn run(args: ExplainArgs, parser: FlagParser) -> Result<bool, CommandError> {
+pub async fn run(args: ExplainArgs) -> Result<bool, CommandError> {
     let targets = Target::parse_all(&args.targets)?;
-    let input = args.input.read(parser).await?;
+    let input = args.input.read().await?;
     let denials = Denials::read_or_warn(input.connection.as_ref(), &input.snapshot.cluster).await;
     let builder = EntryBuilder::new(&input.snapshot, &input.loaded.config, &denials);
     let mut found = Explanations(Vec::new());

@@ -23,11 +23,7 @@ use self::{
 };
 use super::{
     api_server,
-    connect::{
-        self,
-        flags::{ClusterFlags, node_name},
-        installation::FlagParser,
-    },
+    connect::{self, ClusterFlags, node_name},
     error::CommandError,
     progress,
     snapshot::Snapshot,
@@ -77,8 +73,8 @@ pub struct RecoverArgs {
     cluster: ClusterFlags,
 }
 
-pub async fn run(args: RecoverArgs, parser: FlagParser) -> Result<bool, CommandError> {
-    let workload = connect::workload(&args.cluster, parser).await?;
+pub async fn run(args: RecoverArgs) -> Result<bool, CommandError> {
+    let workload = connect::workload(&args.cluster).await?;
     let connection = &workload.connection;
     let config = &workload.loaded.config;
     progress::doing("listing Nodes, Machines and CSRs");

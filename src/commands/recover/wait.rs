@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     commands::{
-        connect::workload::Workload,
+        connect::Workload,
         error::CommandError,
         snapshot::{Snapshot, order_of},
         terminal::{count, tell},

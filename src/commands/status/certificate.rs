@@ -1,8 +1,9 @@
 //! Whether the API server would accept the certificate that each replica serves.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, error::Error, time::Duration};
 
 use jiff::Timestamp;
+use k8s_openapi::api::admissionregistration::v1::WebhookClientConfig;
 use rustls::{
     RootCertStore,
     client::{verify_server_cert_signed_by_trust_anchor, verify_server_name},
@@ -11,124 +12,113 @@ use rustls::{
 };
 
 use super::{
-    line::StatusLine,
-    observed::Observed,
-    webhook::{RegisteredWebhook, RegisteredWebhooks},
+    line::{StatusLine, Topic},
+    server::Replicas,
+    webhook::RegisteredWebhooks,
 };
 use crate::commands::terminal::{age, first_few};
 
-const NAME: &str = "certificate";
+const CERTIFICATE: Topic = Topic("certificate");
 
-pub fn lines(observed: &Observed<'_>, webhooks: &RegisteredWebhooks) -> Vec<StatusLine> {
-    let advice = match &observed.installation.flags.tls_secret {
-        Some(secret) => format!(
-            "nodevet keeps it itself: check that it may write Secret {secret} and the webhook \
-             configurations"
+pub fn lines(replicas: &Replicas<'_>, webhooks: &RegisteredWebhooks) -> Vec<StatusLine> {
+    let advice = &match &replicas.installation.flags.webhook.tls_secret {
+        Some((namespace, name)) => format!(
+            "nodevet keeps it itself: check that it may write Secret {namespace}/{name} and the \
+             webhook configurations"
         ),
         None => "check what issues the certificate and injects its caBundle, as \
                  certificates.mode says"
             .into(),
     };
-    if let Some(webhook) = webhooks.all.iter().find(|it| it.ca_bundle.is_empty()) {
-        return vec![StatusLine::bad(
-            NAME,
-            format_args!("{} has no caBundle", webhook.name),
-            advice,
-        )];
+    for (name, client) in &webhooks.all {
+        if ca_bundle(client).is_empty() {
+            return vec![CERTIFICATE.bad(format!("{name} has no caBundle"), advice)];
+        }
     }
-    if let Some(why) = observed.why_no_reports() {
-        return vec![StatusLine::unknown(NAME, why)];
+    if let Some(why) = replicas.why_no_reports() {
+        return vec![CERTIFICATE.unknown(why)];
     }
-    let mut served: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
-    for report in &observed.reports {
+    let mut served: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for report in &replicas.reports {
         let chain = report.certificate.as_deref().unwrap_or_default();
         served.entry(chain).or_default().push(&report.name);
     }
-    let mut lines = Vec::new();
-    for (chain, replicas) in served {
-        lines.push(match verify(chain, webhooks, observed.now) {
-            Ok([from, until]) => {
-                let left = until.duration_since(observed.now);
-                // Issuers renew with a third or a fifth of the time left.
-                if left > until.duration_since(from) / 10 {
-                    StatusLine::ok(
-                        NAME,
-                        format_args!("valid until {until}, and the caBundle trusts it"),
-                    )
-                } else {
-                    let left = age(left.as_secs());
-                    let detail = format!("it expires in {left}, and is overdue for renewal");
-                    StatusLine::warning(NAME, detail, &advice)
-                }
+    let judge = |(chain, names)| match verify(chain, webhooks, replicas.now) {
+        Ok([from, until]) => {
+            let left = until.duration_since(replicas.now);
+            // Issuers renew with a third or a fifth of the time left.
+            if left > until.duration_since(from) / 10 {
+                return CERTIFICATE.ok(format!("valid until {until}, and the caBundle trusts it"));
             }
-            Err(problem) => StatusLine::bad(
-                NAME,
-                format_args!("on {}: {problem}", first_few(replicas)),
-                &advice,
-            ),
-        });
-    }
-    lines
+            let left = age(left.as_secs());
+            CERTIFICATE.warning(
+                format!("it expires in {left}, and is overdue for renewal"),
+                advice,
+            )
+        }
+        Err(problem) => CERTIFICATE.bad(format!("on {}: {problem}", first_few(names)), advice),
+    };
+    served.into_iter().map(judge).collect()
 }
 
 /// Returns when it begins and ends to be valid.
-fn verify(
-    chain: &str,
-    webhooks: &RegisteredWebhooks,
-    now: Timestamp,
-) -> Result<[Timestamp; 2], String> {
-    let chain: Vec<_> = CertificateDer::pem_slice_iter(chain.as_bytes())
-        .flatten()
-        .collect();
-    let Some((leaf, issuers)) = chain.split_first() else {
-        return Err("there is no certificate to serve".into());
-    };
-    let (_, parsed) = x509_parser::parse_x509_certificate(leaf).map_err(|it| it.to_string())?;
-    let [from, until] = [parsed.validity().not_before, parsed.validity().not_after]
-        .map(|time| Timestamp::from_second(time.timestamp()).unwrap_or(Timestamp::MAX));
-    if now < from {
-        return Err(format!("it is not valid before {from}"));
-    }
-    if now > until {
-        return Err(format!("it expired at {until}"));
-    }
-    for webhook in &webhooks.all {
-        verify_for(webhook, leaf, issuers, now)?;
-    }
-    Ok([from, until])
-}
-
 #[allow(
     deprecated,
     reason = "ring lacks post-quantum key exchange, and no key is exchanged here"
 )]
-fn verify_for(
-    webhook: &RegisteredWebhook,
-    leaf: &CertificateDer<'_>,
-    issuers: &[CertificateDer<'_>],
+fn verify(
+    chain: &str,
+    webhooks: &RegisteredWebhooks,
     now: Timestamp,
-) -> Result<(), String> {
-    let authorities: Vec<_> = CertificateDer::pem_slice_iter(&webhook.ca_bundle)
-        .flatten()
-        .collect();
-    let parsed = ParsedCertificate::try_from(leaf).map_err(|error| error.to_string())?;
-    // Go also trusts a certificate that is its own authority.
-    if !authorities.contains(leaf) {
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(authorities);
-        let now = UnixTime::since_unix_epoch(Duration::from_secs(now.as_second().unsigned_abs()));
-        let provider = rustls::crypto::ring::default_provider();
-        let algorithms = provider.signature_verification_algorithms.all;
-        verify_server_cert_signed_by_trust_anchor(&parsed, &roots, issuers, now, algorithms)
-            .map_err(|error| {
-                format!(
-                    "the caBundle of {} does not trust it ({error})",
-                    webhook.name
-                )
-            })?;
+) -> Result<[Timestamp; 2], Box<dyn Error>> {
+    let chain = certificates(chain.as_bytes());
+    let (leaf, issuers) = chain
+        .split_first()
+        .ok_or("there is no certificate to serve")?;
+    let (_, x509) = x509_parser::parse_x509_certificate(leaf)?;
+    let [from, until] = [x509.validity.not_before, x509.validity.not_after]
+        .map(|time| Timestamp::from_second(time.timestamp()).unwrap_or(Timestamp::MAX));
+    if now < from {
+        return Err(format!("it is not valid before {from}").into());
     }
-    match ServerName::try_from(webhook.host.as_str()) {
-        Ok(name) if verify_server_name(&parsed, &name).is_ok() => Ok(()),
-        _ => Err(format!("it is not valid for {}", webhook.host)),
+    if now > until {
+        return Err(format!("it expired at {until}").into());
     }
+    let parsed = ParsedCertificate::try_from(leaf)?;
+    let now = UnixTime::since_unix_epoch(Duration::from_secs(now.as_second().unsigned_abs()));
+    let algorithms = rustls::crypto::ring::default_provider()
+        .signature_verification_algorithms
+        .all;
+    for (name, client) in &webhooks.all {
+        let authorities = certificates(ca_bundle(client));
+        // Go also trusts a certificate that is its own authority.
+        if !authorities.contains(leaf) {
+            let mut roots = RootCertStore::empty();
+            roots.add_parsable_certificates(authorities);
+            verify_server_cert_signed_by_trust_anchor(&parsed, &roots, issuers, now, algorithms)
+                .map_err(|error| format!("the caBundle of {name} does not trust it ({error})"))?;
+        }
+        let host = host(client).unwrap_or_default();
+        if !ServerName::try_from(&*host).is_ok_and(|it| verify_server_name(&parsed, &it).is_ok()) {
+            return Err(format!("it is not valid for {host}").into());
+        }
+    }
+    Ok([from, until])
+}
+
+fn certificates(pem: &[u8]) -> Vec<CertificateDer<'static>> {
+    CertificateDer::pem_slice_iter(pem).flatten().collect()
+}
+
+fn ca_bundle(client: &WebhookClientConfig) -> &[u8] {
+    client.ca_bundle.as_ref().map_or(&[], |bundle| &bundle.0)
+}
+
+/// The name that the API server expects in the certificate.
+fn host(client: &WebhookClientConfig) -> Option<String> {
+    if let Some(service) = &client.service {
+        return Some(format!("{}.{}.svc", service.name, service.namespace));
+    }
+    let url: http::Uri = client.url.as_ref()?.parse().ok()?;
+    url.host().map(String::from)
 }

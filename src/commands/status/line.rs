@@ -15,6 +15,10 @@ use crate::{
     text,
 };
 
+/// What a line is about.
+#[derive(Clone, Copy, PartialEq, Serialize)]
+pub struct Topic(pub &'static str);
+
 /// From best to worst.
 #[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -29,11 +33,11 @@ pub enum Severity {
 
 #[derive(Serialize)]
 pub struct StatusLine {
-    pub name: &'static str,
+    pub name: Topic,
     pub state: Severity,
     pub detail: String,
     /// What to do.
-    pub advice: Option<String>,
+    advice: Option<String>,
 }
 
 /// The lines of one installation.
@@ -44,36 +48,37 @@ pub struct StatusReport {
     pub checks: Vec<StatusLine>,
 }
 
-impl StatusLine {
-    pub fn ok(name: &'static str, detail: impl Display) -> Self {
-        Self {
-            name,
+impl Topic {
+    pub fn ok(self, detail: impl Display) -> StatusLine {
+        StatusLine {
+            name: self,
             state: Severity::Ok,
             detail: safe(detail),
             advice: None,
         }
     }
 
-    pub fn bad(name: &'static str, detail: impl Display, advice: impl Display) -> Self {
-        Self {
-            name,
+    pub fn bad(self, detail: impl Display, advice: impl Display) -> StatusLine {
+        StatusLine {
             state: Severity::Bad,
-            detail: safe(detail),
             advice: Some(safe(advice)),
+            ..self.ok(detail)
         }
     }
 
-    pub fn warning(name: &'static str, detail: impl Display, advice: impl Display) -> Self {
-        Self::bad(name, detail, advice).only_warning_if(true)
+    pub fn warning(self, detail: impl Display, advice: impl Display) -> StatusLine {
+        self.bad(detail, advice).only_warning_if(true)
     }
 
-    pub fn unknown(name: &'static str, why: impl Display) -> Self {
-        Self {
+    pub fn unknown(self, why: impl Display) -> StatusLine {
+        StatusLine {
             state: Severity::Unknown,
-            ..Self::ok(name, format_args!("not checked: {why}"))
+            ..self.ok(format!("not checked: {why}"))
         }
     }
+}
 
+impl StatusLine {
     pub fn only_warning_if(mut self, is_mild: bool) -> Self {
         if is_mild {
             self.state = Severity::Warning;
@@ -95,8 +100,10 @@ impl Severity {
 
 impl StatusReport {
     pub fn not_installed(hint: &str) -> Self {
-        let advice = format!("install the chart, or check the context; {hint}");
-        let line = StatusLine::bad("installation", "there is no Deployment of nodevet", advice);
+        let line = Topic("installation").bad(
+            "there is no Deployment of nodevet",
+            format!("install the chart, or check the context; {hint}"),
+        );
         Self {
             installation: None,
             checks: vec![line],
@@ -119,9 +126,9 @@ fn safe(words: impl Display) -> String {
 }
 
 pub fn write_all(out: &mut dyn Write, lines: &[StatusLine]) -> io::Result<()> {
-    let columns = Columns::fitting(lines.iter().map(|line| [line.name]));
+    let columns = Columns::fitting(lines.iter().map(|line| [line.name.0]));
     for line in lines {
-        let row = columns.row([line.name], &line.detail);
+        let row = columns.row([line.name.0], &line.detail);
         writeln!(out, "{}  {row}", line.state.painted())?;
         if let Some(advice) = &line.advice {
             writeln!(out, "{:9}{}{advice}", "", columns.row([""], "-> "))?;
@@ -132,11 +139,14 @@ pub fn write_all(out: &mut dyn Write, lines: &[StatusLine]) -> io::Result<()> {
 
 /// Whether all works. What could not be checked must not pass for working.
 pub fn conclude<'a>(lines: impl IntoIterator<Item = &'a StatusLine>) -> Result<bool, CommandError> {
-    let states: Vec<_> = lines.into_iter().map(|line| line.state).collect();
-    if states.contains(&Severity::Bad) {
-        return Ok(false);
+    let mut unknown = 0;
+    for line in lines {
+        match line.state {
+            Severity::Bad => return Ok(false),
+            Severity::Unknown => unknown += 1,
+            _ => {}
+        }
     }
-    let unknown = states.iter().filter(|state| **state == Severity::Unknown);
-    CommandError::if_missing(unknown.count(), "check")?;
+    CommandError::if_missing(unknown, "check")?;
     Ok(true)
 }

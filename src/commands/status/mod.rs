@@ -2,29 +2,23 @@
 
 mod certificate;
 mod cluster_operator;
-mod config;
 mod fleet;
 mod line;
 mod member;
 mod nodes;
-mod observed;
-mod replicas;
 mod server;
-mod sources;
 mod webhook;
 
 use self::{
+    cluster_operator::OPERATOR,
+    fleet::FleetStatus,
     line::{StatusLine, StatusReport},
-    observed::Observed,
+    nodes::CSRS,
+    server::{COVERAGE, Replicas},
     webhook::RegisteredWebhooks,
 };
 use super::{
-    connect::{
-        config::LoadedConfig,
-        flags::{ClusterFlags, FleetScope},
-        installation::{FlagParser, Installations},
-        workload::Workload,
-    },
+    connect::{ClusterFlags, FleetScope, Installation, Installations, LoadedConfig, Workload},
     error::CommandError,
     progress,
     terminal::OutputFlag,
@@ -36,10 +30,9 @@ Examples:
   nodevet status --fleet    A fleet's, and a line for each of its clusters
 
 Exit status: 0 working, 1 something is wrong, 2 could not run or could not check everything.";
-const CONFIG_HELP: &str = "Config file or chart values that should be in force";
 
 #[derive(clap::Args)]
-#[command(mut_arg("config", |flag| flag.help(CONFIG_HELP)))]
+#[command(mut_arg("config", |flag| flag.help("Config file or chart values that should be in force")))]
 pub struct StatusArgs {
     #[command(flatten)]
     output: OutputFlag,
@@ -49,27 +42,21 @@ pub struct StatusArgs {
     fleet: FleetScope,
 }
 
-pub async fn run(args: StatusArgs, parser: FlagParser) -> Result<bool, CommandError> {
+pub async fn run(args: StatusArgs) -> Result<bool, CommandError> {
     let flags = &args.cluster;
     if args.fleet.fleet || flags.workload_cluster.is_some() {
-        let report = fleet::report(flags, &args.fleet, parser).await?;
-        args.output.print(&report)?;
-        return line::conclude(report.lines());
+        let status = FleetStatus::read(flags, &args.fleet).await?;
+        args.output.print(&status)?;
+        return line::conclude(status.lines());
     }
     let expected = flags.given_config()?;
     let connection = flags.connect_workload().await?;
-    let installations = Installations::local(&connection, &flags.kubectl, parser).await?;
-    if let (Some(error), []) = (&installations.forbidden, &installations.found[..]) {
-        return Err(CommandError::call("look for the installation")(
-            error.clone(),
-        ));
-    }
-    let report = match installations.only()? {
-        Some(installation) => {
-            let observed = Observed::read(&installation, &connection).await;
-            report(&observed, flags, expected.as_ref()).await
-        }
-        None => StatusReport::not_installed(
+    let installations =
+        Installations::find(&connection, &flags.kubectl, Installation::is_local).await?;
+    let report = match (installations.only()?, installations.forbidden.clone()) {
+        (Some(installation), _) => report(installation, flags, expected.as_ref()).await,
+        (None, Some(error)) => return Err(CommandError::call("look for the installation")(error)),
+        (None, None) => StatusReport::not_installed(
             "a fleet's installation is in its management cluster, and needs --fleet",
         ),
     };
@@ -78,49 +65,46 @@ pub async fn run(args: StatusArgs, parser: FlagParser) -> Result<bool, CommandEr
 }
 
 async fn report(
-    observed: &Observed<'_>,
+    installation: &Installation,
     flags: &ClusterFlags,
     expected: Option<&LoadedConfig>,
 ) -> StatusReport {
-    let (mut report, loaded) = server::report(observed, expected).await;
+    let replicas = Replicas::read(installation).await;
+    let (mut report, loaded) = replicas.report(expected).await;
     let lines = &mut report.checks;
     progress::doing("trying the webhook");
-    match RegisteredWebhooks::read(observed).await {
+    match RegisteredWebhooks::read(installation).await {
         Ok(webhooks) => {
-            lines.extend(certificate::lines(observed, &webhooks));
-            let config = loaded.as_ref().map(|loaded| &loaded.config);
-            lines.push(webhooks.probe(observed, config).await);
+            lines.extend(certificate::lines(&replicas, &webhooks));
+            let config = loaded.clone().unwrap_or_default().config;
+            lines.push(webhooks.probe(&replicas, &config).await);
         }
         Err(line) => lines.push(line),
     }
-    lines.extend(cluster_operator::line(observed).await);
+    match cluster_operator::line(installation).await {
+        Ok(line) => lines.extend(line),
+        Err(error) => lines.push(OPERATOR.unknown(error)),
+    }
 
     let Some(loaded) = loaded else {
-        lines.push(StatusLine::unknown(
-            nodes::CSRS,
-            "the config in force is not known",
-        ));
+        lines.push(CSRS.unknown("the config in force is not known"));
         return report;
     };
     progress::doing("listing Nodes, Machines and CSRs");
     let of_nodes = async {
-        let connection = observed.connection.clone();
-        let workload = Workload::new(flags, connection, Some(observed.installation), loaded);
-        let workload = workload.await?;
-        Ok::<_, CommandError>(nodes::lines(&workload, &mut workload.snapshot().await?, "").await)
+        let connection = installation.connection.clone();
+        let workload = Workload::new(flags, connection, Some(installation), loaded).await?;
+        Ok(nodes::lines(&workload, workload.snapshot().await?, "").await)
     };
-    match of_nodes.await {
-        Ok(more) => {
-            // The replicas may have said so already.
-            let is_unused_primary = |line: &StatusLine| {
-                line.name == "coverage" && line.detail.contains("networks.primary")
-            };
-            if more.iter().any(is_unused_primary) {
-                lines.retain(|line| !is_unused_primary(line));
-            }
-            lines.extend(more);
-        }
-        Err(error) => lines.push(StatusLine::unknown(nodes::CSRS, error)),
+    let of_nodes = of_nodes
+        .await
+        .unwrap_or_else(|error: CommandError| vec![CSRS.unknown(error)]);
+    // The replicas may have said so already.
+    let is_unused_primary =
+        |it: &StatusLine| it.name == COVERAGE && it.detail.contains("networks.primary");
+    if of_nodes.iter().any(is_unused_primary) {
+        lines.retain(|line| !is_unused_primary(line));
     }
+    lines.extend(of_nodes);
     report
 }

@@ -1,56 +1,79 @@
 //! What the nodes are waiting for: the CSRs that are pending, and the writes that are refused.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use super::line::StatusLine;
+use itertools::Itertools;
+
+use super::{
+    line::{StatusLine, Topic},
+    server::COVERAGE,
+};
 use crate::{
     commands::{
-        connect::workload::Workload,
-        denials::{self, Denials},
+        connect::Workload,
+        denials::{self, Denial, Denials},
         foreign,
         snapshot::{OVERDUE_SECONDS, Snapshot, unused_primary},
         terminal::{age, count, first_few},
     },
-    k8s::{
-        client::{ApiError, Connection},
-        csr::Csr,
-        denial::WriteAction,
-        node_lease,
-    },
+    k8s::{denial::WriteAction, node_lease},
     policy::{Config, Gate, Node, Reason, config::ApproverMode},
 };
 
-pub const CSRS: &str = "CSRs";
-const WRITES: &str = "writes";
+pub const CSRS: Topic = Topic("CSRs");
+const WRITES: Topic = Topic("writes");
 /// So many nodes that need `recover` point to a cluster that was switched off.
 const MANY_EXPIRED: usize = 3;
 
 /// `flags` are those that a further command needs to reach the same cluster.
-pub async fn lines(workload: &Workload, snapshot: &mut Snapshot, flags: &str) -> Vec<StatusLine> {
+pub async fn lines(workload: &Workload, mut snapshot: Snapshot, flags: &str) -> Vec<StatusLine> {
     let config = &workload.loaded.config;
     let mut lines = Vec::new();
     if let Some(problem) = unused_primary(&snapshot.cluster, config) {
-        lines.push(StatusLine::bad("coverage", problem, "correct that setting"));
+        lines.push(COVERAGE.bad(problem, "correct that setting"));
     }
-    let denials = Denials::read(&workload.connection, &snapshot.cluster).await;
-    lines.extend(writes(denials, flags));
-    lines.extend(approvals(snapshot, config, flags));
-    mark_stopped_nodes(snapshot, &workload.connection).await;
-    lines.extend(csrs(snapshot, config, flags));
-    lines
-}
 
-/// A Node stays Ready for a while after its kubelet has stopped, and that would hide
-/// its client CSR.
-async fn mark_stopped_nodes(snapshot: &mut Snapshot, connection: &Connection) {
+    match Denials::read(&workload.connection, &snapshot.cluster).await {
+        Ok(denials) if denials.iter().next().is_none() => {
+            lines.push(WRITES.ok("none is being denied or repaired"));
+        }
+        Ok(denials) => {
+            for (first, nodes) in denials::grouped(denials.iter()) {
+                lines.push(refused_writes(first, &nodes, flags));
+            }
+        }
+        Err(error) => lines.push(WRITES.warning(
+            format!("not checked: {error}"),
+            "to see denied writes, get the right to list Events in default",
+        )),
+    }
+
+    let wrong = foreign::wrong_approvals(&snapshot, config);
+    if let Some(worst) = wrong.first() {
+        let detail = format!(
+            "{} that nodevet would refuse, such as {}: {}",
+            count(wrong.len(), "approved CSR"),
+            worst.name,
+            worst.message
+        );
+        let advice = format!("{}; nodevet audit{flags} lists them", foreign::ADVICE);
+        lines.push(
+            Topic("approvals")
+                .bad(detail, advice)
+                .only_warning_if(!worst.is_unsafe),
+        );
+    }
+
+    // A Node stays Ready for a while after its kubelet has stopped, and that would hide its
+    // client CSR.
     let client_csrs = snapshot
         .csrs
         .values()
         .filter(|csr| csr.gate == Gate::Client);
-    for name in BTreeSet::from_iter(client_csrs.map(|csr| &csr.node)) {
+    for name in client_csrs.map(|csr| &csr.node).unique() {
         if let Some(node) = snapshot.cluster.node(name.as_str())
             && node.is_ready
-            && !node_lease::is_running(connection, name)
+            && !node_lease::is_running(&workload.connection, name)
                 .await
                 .unwrap_or(false)
         {
@@ -61,61 +84,32 @@ async fn mark_stopped_nodes(snapshot: &mut Snapshot, connection: &Connection) {
             snapshot.cluster.set_node(name.clone(), Some(stopped));
         }
     }
-}
-
-fn writes(denials: Result<Denials, ApiError>, flags: &str) -> Vec<StatusLine> {
-    let denials = match denials {
-        Ok(denials) => denials,
-        Err(error) => {
-            let advice = "to see denied writes, get the right to list Events in default";
-            return vec![StatusLine::warning(
-                WRITES,
-                format_args!("not checked: {error}"),
-                advice,
-            )];
-        }
-    };
-    let mut lines = Vec::new();
-    for group in denials::grouped(denials.iter()) {
-        let first = group[0];
-        let nodes = first_few(group.iter().map(|denial| &denial.node));
-        let unregistered = if first.exists {
-            ""
-        } else {
-            ", and not registered"
-        };
-        let detail = format!(
-            "{} for {}{unregistered}: {nodes}",
-            first.action, first.reason
-        );
-        let advice = format!(
-            "{}; more with: nodevet explain {}{flags}",
-            first.message, first.node
-        );
-        let is_repaired = first.action == WriteAction::Repaired;
-        lines.push(StatusLine::bad(WRITES, detail, advice).only_warning_if(is_repaired));
-    }
-    if lines.is_empty() {
-        lines.push(StatusLine::ok(WRITES, "none is being denied or repaired"));
-    }
+    lines.extend(waiting_csrs(&snapshot, config, flags));
     lines
 }
 
-fn approvals(snapshot: &Snapshot, config: &Config, flags: &str) -> Option<StatusLine> {
-    let wrong = foreign::wrong_approvals(snapshot, config);
-    let worst = wrong.first()?;
-    let detail = format!(
-        "{} that nodevet would refuse, such as {}: {}",
-        count(wrong.len(), "approved CSR"),
-        worst.name,
-        worst.message
+fn refused_writes(first: &Denial, nodes: &str, flags: &str) -> StatusLine {
+    let Denial {
+        action,
+        reason,
+        message,
+        node,
+        ..
+    } = first;
+    let unregistered = if first.exists {
+        ""
+    } else {
+        ", and not registered"
+    };
+    let line = WRITES.bad(
+        format!("{action} for {reason}{unregistered}: {nodes}"),
+        format!("{message}; more with: nodevet explain {node}{flags}"),
     );
-    let advice = format!("{}; nodevet audit{flags} lists them", foreign::ADVICE);
-    Some(StatusLine::bad("approvals", detail, advice).only_warning_if(!worst.is_unsafe))
+    line.only_warning_if(*action == WriteAction::Repaired)
 }
 
-fn csrs(snapshot: &Snapshot, config: &Config, flags: &str) -> Vec<StatusLine> {
-    let mut waiting: BTreeMap<Option<Reason>, Vec<&Csr>> = BTreeMap::new();
+fn waiting_csrs(snapshot: &Snapshot, config: &Config, flags: &str) -> Vec<StatusLine> {
+    let mut waiting: BTreeMap<_, Vec<_>> = BTreeMap::new();
     let mut expired = 0;
     for csr in snapshot.awaited_csrs(config) {
         let reason = csr.verdict(&snapshot.view(config)).reason();
@@ -124,6 +118,10 @@ fn csrs(snapshot: &Snapshot, config: &Config, flags: &str) -> Vec<StatusLine> {
             waiting.entry(reason).or_default().push(csr);
         }
     }
+    if waiting.is_empty() {
+        return vec![CSRS.ok("none waiting")];
+    }
+    let is_active = config.approver == ApproverMode::Active;
     let mut lines = Vec::new();
     for (reason, csrs) in waiting {
         let longest = csrs.iter().map(|csr| snapshot.waited(csr)).max();
@@ -134,46 +132,39 @@ fn csrs(snapshot: &Snapshot, config: &Config, flags: &str) -> Vec<StatusLine> {
             age(longest.unwrap_or_default()),
             first_few(csrs.iter().map(|csr| &csr.node)),
         );
-        let advice = if needs_recovery(reason) && expired >= MANY_EXPIRED {
-            format!("if the cluster was off for long: nodevet recover --all --wait{flags}")
-        } else {
-            advice(reason, csrs[0], config, flags)
+        let name = &csrs[0].meta.name;
+        let node = &csrs[0].node;
+        let advice = match (reason, csrs[0].gate) {
+            _ if needs_recovery(reason) && expired >= MANY_EXPIRED => {
+                format!("if the cluster was off for long: nodevet recover --all --wait{flags}")
+            }
+            _ if needs_recovery(reason) => format!(
+                "if that host was reinstalled, was off for long or booted slowly: \
+                 nodevet recover {node}{flags}"
+            ),
+            (Some(Reason::NoMachine), Gate::Client) => format!(
+                "nodevet explain csr/{name}{flags}; for a new host that has no Machine: \
+                 nodevet recover {node} --new{flags}"
+            ),
+            (Some(_), _) => format!("nodevet explain csr/{name}{flags}"),
+            _ if !is_active => {
+                "set config.approver=active, unless another approver handles them".into()
+            }
+            (_, Gate::Serving) if config.nodes_without_machine.resolve => {
+                format!("DNS may disagree, which the Event says: kubectl describe csr {name}")
+            }
+            _ => format!(
+                "fix any bad line above; the Event may say more: kubectl describe csr {name}"
+            ),
         };
-        let is_active = config.approver == ApproverMode::Active;
-        lines.push(StatusLine::bad(CSRS, detail, advice).only_warning_if(!is_active));
-    }
-    if lines.is_empty() {
-        lines.push(StatusLine::ok(CSRS, "none waiting"));
+        lines.push(CSRS.bad(detail, advice).only_warning_if(!is_active));
     }
     lines
 }
 
 fn needs_recovery(reason: Option<Reason>) -> bool {
-    use Reason::{MachineBound, NodeExists, OutsideWindow};
-    matches!(reason, Some(NodeExists | MachineBound | OutsideWindow))
-}
-
-fn advice(reason: Option<Reason>, csr: &Csr, config: &Config, flags: &str) -> String {
-    let name = &csr.meta.name;
-    let node = &csr.node;
-    match reason {
-        _ if needs_recovery(reason) => format!(
-            "if that host was reinstalled, was off for long or booted slowly: \
-             nodevet recover {node}{flags}"
-        ),
-        Some(Reason::NoMachine) if csr.gate == Gate::Client => format!(
-            "nodevet explain csr/{name}{flags}; for a new host that has no Machine: \
-             nodevet recover {node} --new{flags}"
-        ),
-        Some(_) => format!("nodevet explain csr/{name}{flags}"),
-        None if config.approver != ApproverMode::Active => {
-            "set config.approver=active, unless another approver handles them".into()
-        }
-        None if config.nodes_without_machine.resolve && csr.gate == Gate::Serving => {
-            format!("DNS may disagree, which the Event says: kubectl describe csr {name}")
-        }
-        None => {
-            format!("fix any bad line above; the Event may say more: kubectl describe csr {name}")
-        }
-    }
+    matches!(
+        reason,
+        Some(Reason::NodeExists | Reason::MachineBound | Reason::OutsideWindow)
+    )
 }

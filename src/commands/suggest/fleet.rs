@@ -16,17 +16,13 @@ use super::{
 use crate::{
     commands::{
         connect::{
-            config::LoadedConfig,
-            flags::{ClusterFlags, FleetScope},
-            fleet::{FleetRelease, Management, OnBadConfig, in_time},
-            installation::FlagParser,
-            workload::read_notes,
+            ClusterFlags, FleetCluster, FleetScope, LoadedConfig, Management, OnBadConfig,
+            Workload, read_notes,
         },
         error::CommandError,
         terminal::{OutputFlag, Printable, tell},
     },
     k8s::fleet::{
-        Member,
         config::{OVERRIDES, WHOLE},
         member::CONFIG_ANNOTATION,
     },
@@ -55,26 +51,19 @@ pub async fn run(
     flags: &ClusterFlags,
     scope: &FleetScope,
     output: &OutputFlag,
-    parser: FlagParser,
 ) -> Result<bool, CommandError> {
-    let management = Management::find(
-        flags,
-        scope.fleet_selector.as_deref(),
-        OnBadConfig::Fail,
-        parser,
-    )
-    .await?;
-    let visit = async |release: &FleetRelease, member: &Member| {
-        if member.is_paused {
+    let management = Management::find(flags, scope, OnBadConfig::Fail).await?;
+    let visit = async |cluster: &FleetCluster| {
+        if cluster.member.is_paused {
             return None;
         }
-        let result = in_time(scope.cluster_timeout, suggest(&management, release, member)).await;
+        let result = cluster.read(|workload| suggest(cluster, workload)).await;
         let failed = |error: CommandError| ClusterSuggestion {
             error: Some(error.to_string()),
             ..ClusterSuggestion::default()
         };
         Some(ClusterSuggestion {
-            cluster: member.key.to_string(),
+            cluster: cluster.member.key.to_string(),
             ..result.unwrap_or_else(failed)
         })
     };
@@ -115,23 +104,22 @@ pub async fn run(
 }
 
 async fn suggest(
-    management: &Management,
-    release: &FleetRelease,
-    member: &Member,
+    cluster: &FleetCluster<'_>,
+    workload: Workload,
 ) -> Result<ClusterSuggestion, CommandError> {
-    let workload = management.workload(release, member).await?;
+    let member = &cluster.member;
     let mut snapshot = workload.snapshot().await?;
     read_notes(&workload.connection, &mut snapshot).await?;
     let suggestion = Suggestion::new(&snapshot.cluster, &snapshot, &workload.loaded)?;
 
-    let stored = management
-        .config_map(member)
+    let stored = cluster
+        .config_map()
         .await
         .map_err(CommandError::call("read its ConfigMap"))?;
     let whole = stored.and_then(|map| map.data?.remove(WHOLE));
     let base = match &whole {
         Some(text) => LoadedConfig::parse(text, "its ConfigMap".into())?,
-        None => release.config.clone(),
+        None => cluster.release.config.clone(),
     };
     let overrides = differences(&suggestion, &base);
     let mut entry = ClusterSuggestion::default();

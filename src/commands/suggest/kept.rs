@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::{Value, json};
 
 use super::yaml::{self, Setting};
-use crate::{commands::connect::config::LoadedConfig, config_file, policy::Config};
+use crate::{commands::connect::LoadedConfig, config_file, policy::Config};
 
 /// So that the result is the narrowest. Requesters are kept, because their CSRs soon expire.
 const WORKED_OUT: [&str; 4] = [

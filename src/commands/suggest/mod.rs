@@ -28,9 +28,7 @@ use serde_json::json;
 
 use self::suggestion::Suggestion;
 use super::{
-    connect::{
-        config::LoadedConfig, flags::FleetScope, installation::FlagParser, workload::read_notes,
-    },
+    connect::{FleetScope, LoadedConfig, read_notes},
     error::CommandError,
     load::InputFlags,
     progress,
@@ -78,11 +76,11 @@ pub fn config_for(cluster: &Cluster, now: Timestamp) -> Result<String, String> {
     Ok(suggestion.map_err(|error| error.to_string())?.yaml())
 }
 
-pub(super) async fn run(args: SuggestArgs, parser: FlagParser) -> Result<bool, CommandError> {
+pub(super) async fn run(args: SuggestArgs) -> Result<bool, CommandError> {
     if args.fleet.fleet {
-        return fleet::run(&args.input.cluster, &args.fleet, &args.output, parser).await;
+        return fleet::run(&args.input.cluster, &args.fleet, &args.output).await;
     }
-    let mut input = args.input.read(parser).await?;
+    let mut input = args.input.read().await?;
     if let Some(connection) = &input.connection {
         read_notes(connection, &mut input.snapshot).await?;
     }

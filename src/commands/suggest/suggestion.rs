@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     commands::{
-        connect::config::LoadedConfig,
+        connect::LoadedConfig,
         error::CommandError,
         snapshot::Snapshot,
         terminal::{Printable, count},
