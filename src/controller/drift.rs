@@ -15,11 +15,11 @@ use tokio::{
 use crate::{
     controller::{
         context::ClusterContext,
-        telemetry::{Channel, EventTarget, Metrics, fingerprint},
+        telemetry::{Channel, EventTarget, fingerprint},
     },
     k8s::inventory::{Dependents, Health},
     limits::Spent,
-    policy::{NodeName, Reason, Verdict, Violation},
+    policy::{NodeName, Reason, Violation},
 };
 
 /// How long an Event that was over the budget waits for another try.
@@ -114,47 +114,62 @@ impl Drift {
 
     async fn check(&mut self, name: &NodeName) {
         self.share_the_cpu().await;
-        let audit = self.context.inventory.read(|view| {
+        let ClusterContext {
+            inventory,
+            notices,
+            metrics,
+            ..
+        } = &*self.context;
+        let audit = inventory.read(|view| {
             let node = view.node(name.as_str())?;
-            Some((node.uid.clone(), view.audit(node), view.take_dependencies()))
+            Some((
+                node.uid.clone(),
+                view.audit(node).violations,
+                view.take_dependencies(),
+            ))
         });
-        let Some((uid, verdict, dependencies)) = audit else {
-            self.dependents.set(name, Vec::new());
-            self.set_clean(name);
-            self.drifted.remove(name);
-            return;
-        };
+        let is_gone = audit.is_none();
+        let (uid, violations, dependencies) = audit.unwrap_or_default();
         self.dependents.set(name, dependencies);
-        if verdict.is_clean() {
-            self.set_clean(name);
-        } else {
-            self.set_drifted(&uid, &verdict);
-        }
-    }
-
-    fn set_clean(&mut self, name: &NodeName) {
-        let Some(node) = self.drifted.get_mut(name) else {
+        if violations.is_empty() && !self.drifted.contains_key(name) {
             return;
-        };
-        node.set_reasons(name, BTreeSet::new(), &self.context.metrics);
-        node.recoveries += u64::from(node.problem.take().is_some());
-        node.reported = None;
-        self.unreported.remove(name);
-    }
+        }
 
-    fn set_drifted(&mut self, uid: &str, verdict: &Verdict) {
-        let name = &verdict.node;
         let node = self.drifted.entry(name.clone()).or_default();
-        let violations = verdict.violations.iter();
-        let reasons = violations.clone().map(|violation| violation.reason);
-        node.set_reasons(name, reasons.collect(), &self.context.metrics);
+        let reasons: BTreeSet<_> = violations
+            .iter()
+            .map(|violation| violation.reason)
+            .collect();
+        let series = |reason: &Reason| [("node", name.to_string()), ("reason", reason.to_string())];
+        for reason in node.reasons.difference(&reasons) {
+            metrics.node_violations.remove(&series(reason));
+        }
+        for reason in &reasons {
+            metrics
+                .node_violations
+                .get_or_create(&series(reason))
+                .set(1);
+        }
+        node.reasons = reasons;
+
         // Not the whole message: a Machine that gets its nodeRef makes the problem no newer.
-        let problems = violations.take(16).map(Violation::problem).collect_vec();
+        let problems = violations
+            .iter()
+            .take(16)
+            .map(Violation::problem)
+            .collect_vec();
         let problem = Some(fingerprint(&(uid, problems)));
-        if node.problem != problem || node.is_event_older_than(self.context.notices.period()) {
+        if violations.is_empty() {
+            node.recoveries += u64::from(node.problem.take().is_some());
+            node.reported = None;
+            self.unreported.remove(name);
+        } else if node.problem != problem || node.is_event_older_than(notices.period()) {
             node.problem = problem;
             node.reported = None;
             self.unreported.insert(name.clone());
+        }
+        if is_gone {
+            self.drifted.remove(name);
         }
     }
 
@@ -198,19 +213,5 @@ impl Drift {
 impl DriftedNode {
     fn is_event_older_than(&self, period: Duration) -> bool {
         self.reported.is_some_and(|time| time.elapsed() >= period)
-    }
-
-    fn set_reasons(&mut self, name: &NodeName, reasons: BTreeSet<Reason>, metrics: &Metrics) {
-        let series = |reason: &Reason| [("node", name.to_string()), ("reason", reason.to_string())];
-        for reason in self.reasons.difference(&reasons) {
-            metrics.node_violations.remove(&series(reason));
-        }
-        for reason in &reasons {
-            metrics
-                .node_violations
-                .get_or_create(&series(reason))
-                .set(1);
-        }
-        self.reasons = reasons;
     }
 }

@@ -3,7 +3,7 @@
 use std::fs;
 
 use anyhow::Result;
-use rcgen::{CertificateParams, DnType};
+use rcgen::{CertificateParams, DnType, date_time_ymd};
 use serde_json::json;
 
 use crate::{
@@ -23,6 +23,7 @@ async fn metrics_are_served_over_https_to_those_who_may_read_them() -> Result<()
         a_mounted_certificate_needs_no_flag_and_tokens_are_reviewed,
         a_client_ca_and_a_name_stand_in_for_the_api_server,
         half_of_a_pair_of_flags_is_named,
+        an_expired_certificate_is_blamed_on_its_own_flag,
     )
 }
 
@@ -166,5 +167,22 @@ async fn half_of_a_pair_of_flags_is_named(cluster: &Cluster) -> Result<()> {
         assert_eq!(nodevet.process.exited().await?.code(), Some(2));
         assert!(nodevet.log().contains(named), "{}", nodevet.log());
     }
+    Ok(())
+}
+
+async fn an_expired_certificate_is_blamed_on_its_own_flag(cluster: &Cluster) -> Result<()> {
+    let mut params = CertificateParams::default();
+    params.not_after = date_time_ymd(2020, 1, 1);
+    let expired = Authority::new("service-ca")?.issue(&params)?;
+    let (chain, key) = expired.write(cluster.folder(), "expired")?;
+    let args = [
+        format!("--metrics-cert-file={}", chain.display()),
+        format!("--metrics-key-file={}", key.display()),
+    ];
+    let nodevet = Nodevet::builder(cluster).args(args).spawn()?;
+    nodevet
+        .process
+        .logged("--metrics-cert-file expired at")
+        .await?;
     Ok(())
 }

@@ -21,7 +21,15 @@ use crate::{
 /// For all the names of one CSR.
 const TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_NAMES: usize = 32;
-const MAX_LOOKUPS: usize = 64;
+const MAX_THREADS: usize = 64;
+const LOOKUPS_PER_NODE: Rate = Rate {
+    burst: 8,
+    refill: Duration::from_secs(2),
+};
+const LOOKUPS: Rate = Rate {
+    burst: 5000,
+    refill: Duration::from_millis(10),
+};
 
 #[derive(Debug, thiserror::Error)]
 pub enum LookupError {
@@ -42,17 +50,9 @@ pub struct Resolver {
 
 impl Default for Resolver {
     fn default() -> Self {
-        let each = Rate {
-            burst: 8,
-            refill: Duration::from_secs(2),
-        };
-        let all = Rate {
-            burst: 5000,
-            refill: Duration::from_millis(10),
-        };
         Self {
-            threads: Arc::new(Semaphore::new(MAX_LOOKUPS)),
-            budget: Budget::new(each, all),
+            threads: Arc::new(Semaphore::new(MAX_THREADS)),
+            budget: Budget::new(LOOKUPS_PER_NODE, LOOKUPS),
         }
     }
 }
@@ -65,7 +65,8 @@ impl Resolver {
     ) -> Result<DnsAnswers, LookupError> {
         if names.len() > MAX_NAMES {
             return Err(LookupError::TooManyNames);
-        } else if !self.budget.spend(node.as_str()) {
+        }
+        if !self.budget.spend(node.as_str()) {
             return Err(LookupError::Busy);
         }
         let lookup = async {

@@ -88,7 +88,6 @@ impl Publisher {
     }
 
     async fn lead(&mut self) {
-        let name = self.namespace.clone();
         loop {
             self.await_namespace().await;
             let (sender, seen) = watch::channel(WatchedMaps::default());
@@ -100,7 +99,7 @@ impl Publisher {
                 });
             };
             // Unlisted, so that a fault here does not count as an outage of the cluster's approver.
-            let source = published::source(&self.workload, &name).unlisted();
+            let source = published::source(&self.workload, &self.namespace).unlisted();
             tokio::select! {
                 () = source.watch_as(&DataMap::decode, sink) => {}
                 () = self.keep_current(seen) => {}
@@ -146,17 +145,15 @@ impl Publisher {
             let mut due = match self.publish(&mut stored, is_repair_postponed).await {
                 Ok(status) => {
                     retries.reset();
-                    let due = if status.is_ok() {
-                        stored.next_renewal
-                    } else {
-                        Instant::now() + RENEW_PERIOD
-                    };
-                    self.set_status(Some(status));
-                    if is_repair_postponed {
-                        due.min(stored.next_repair)
-                    } else {
-                        due
+                    let mut due = Instant::now() + RENEW_PERIOD;
+                    if status.is_ok() {
+                        due = stored.next_renewal;
                     }
+                    if is_repair_postponed {
+                        due = due.min(stored.next_repair);
+                    }
+                    self.set_status(Some(status));
+                    due
                 }
                 Err(ApiError::NotFound { name, .. }) if name == self.namespace => return,
                 Err(error) => {

@@ -15,7 +15,7 @@ use crate::{
             ServerError, ServerOptions,
             process::{self, Work},
         },
-        telemetry::{EventQueue, Metrics},
+        telemetry::{EventQueue, EventWriter, Metrics},
     },
     k8s::client::{Connection, FleetLimits},
     limits::FifoLimiter,
@@ -50,7 +50,12 @@ pub async fn serve(
             let context = Arc::new(FleetContext {
                 controllers,
                 default_config: watch::Sender::new(Arc::new(config)),
-                events: EventQueue::of_fleet(&management, options.event_ttl, &metrics),
+                events: EventQueue::start(
+                    &management,
+                    options.event_ttl,
+                    &metrics,
+                    EventWriter::write_steadily,
+                ),
                 limits: FleetLimits::new(fleet.memory_budget),
                 reads: SecretReads {
                     first: FifoLimiter::per_second(100),

@@ -142,10 +142,8 @@ impl LeaseCandidate {
         let transitions = record.lease_transitions.get_or_insert(0);
         *transitions = transitions.saturating_add(is_transition.into());
         self.claimed = true;
-        Ok(self
-            .write(lease, record)
-            .await?
-            .then_some(LeaseStatus::Ours))
+        let is_written = self.write(lease, record).await?;
+        Ok(is_written.then_some(LeaseStatus::Ours))
     }
 
     /// Gives the Lease up if it is ours, so that the next candidate need not wait for it to run out.
@@ -153,14 +151,11 @@ impl LeaseCandidate {
         // A conflict here is most likely our own last claim, arriving late.
         while self.claimed {
             let lease = self.read().await?;
-            let record = self.observed.0.clone();
+            let mut record = self.observed.0.clone();
             let is_ours = holder(&record) == self.identity;
-            let released = LeaseSpec {
-                holder_identity: Some(String::new()),
-                lease_duration_seconds: Some(1),
-                ..record
-            };
-            self.claimed = is_ours && !self.write(lease, released).await?;
+            record.holder_identity = Some(String::new());
+            record.lease_duration_seconds = Some(1);
+            self.claimed = is_ours && !self.write(lease, record).await?;
         }
         Ok(())
     }

@@ -6,7 +6,6 @@ mod error;
 mod limiter;
 mod listener;
 mod options;
-mod priority;
 mod probes;
 pub(super) mod process;
 mod reloader;

@@ -1,10 +1,11 @@
 //! What a server has once, whatever its work: signals, the config file, the Lease, probes and metrics.
 
-use std::{sync::Arc, time::Duration};
+use std::{future::pending, io, sync::Arc, thread, time::Duration};
 
 use futures::future::select_all;
 use tokio::{
     net::TcpListener,
+    runtime::{Builder, Handle},
     signal::unix::{SignalKind, signal},
     sync::watch,
     task::JoinSet,
@@ -16,7 +17,6 @@ use tracing::{error, info};
 use super::{
     ControllerOptions, ServerError, ServerOptions,
     listener::{Endpoint, bind},
-    priority::PriorityThread,
     probes,
     reloader::ConfigReloader,
     reporter,
@@ -77,7 +77,7 @@ pub async fn run(
         leaving: CancellationToken::new(),
     };
 
-    let priority = PriorityThread::start()?;
+    let priority = start_priority_thread()?;
     let closing = CancellationToken::new();
     // The tasks that have something to finish.
     let mut finishing = JoinSet::new();
@@ -115,8 +115,7 @@ pub async fn run(
             is_healthy,
             server.leaving.clone(),
         );
-        let _on_priority_thread = priority.enter();
-        finishing.spawn(campaign);
+        finishing.spawn_on(campaign, &priority);
     }
     home.spawn("the check of the clock", skew::report(server.clone()));
     metrics.config_valid.set(1);
@@ -144,6 +143,16 @@ pub async fn run(
     })
     .await;
     result
+}
+
+/// For the probes and the Lease, so that they never wait behind a cluster's work. It ends with the process.
+fn start_priority_thread() -> io::Result<Handle> {
+    let runtime = Builder::new_current_thread().enable_all().build()?;
+    let handle = runtime.handle().clone();
+    thread::Builder::new()
+        .name("probes".into())
+        .spawn(move || runtime.block_on(pending::<()>()))?;
+    Ok(handle)
 }
 
 #[cfg(test)]

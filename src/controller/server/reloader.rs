@@ -31,48 +31,43 @@ impl ConfigReloader {
             file,
             lease_is_shared: options.lease_is_shared,
         };
-        let config = config.unwrap_or_default();
-        this.note(Some(&config));
-        let config = this.with_text(config);
+        this.note_file();
+        let config = this.take(config.unwrap_or_default());
         Ok((this, config))
-    }
-
-    fn with_text(&self, config: Config) -> ParsedConfig {
-        ParsedConfig {
-            config,
-            text: self.file.as_ref().map_or("", ConfigFile::text).into(),
-        }
     }
 
     /// Hands each good config to the role. It never returns.
     pub async fn run(mut self, server: RunningServer) {
         while let Some(file) = &mut self.file {
             let config = file.next().await;
-            self.note(config.as_ref());
             let is_valid = config.is_some();
             if let Some(config) = config {
-                server.role.configure(self.with_text(config));
+                server.role.configure(self.take(config));
             }
+            self.note_file();
             server.metrics.config_valid.set(is_valid.into());
         }
         std::future::pending().await
     }
 
-    fn note(&self, config: Option<&Config>) {
+    fn note_file(&self) {
+        let state = self
+            .file
+            .as_ref()
+            .map_or_else(|| (digest(""), None), ConfigFile::state);
+        self.report
+            .send_modify(|report| (report.digest, report.error) = state);
+    }
+
+    /// Notes a config that is about to be in force, and adds its text.
+    fn take(&self, config: Config) -> ParsedConfig {
         self.report.send_modify(|report| {
-            (report.digest, report.error) = self
-                .file
-                .as_ref()
-                .map_or_else(|| (digest(""), None), ConfigFile::state);
-            if let Some(config) = config {
-                report.mode = config.mode.to_string();
-                report.approver = config.approver.to_string();
-            }
+            report.mode = config.mode.to_string();
+            report.approver = config.approver.to_string();
         });
-        if let Some(config) = config {
-            let wants = !self.lease_is_shared || config.approver == ApproverMode::Active;
-            self.wants_lease
-                .send_if_modified(|wanted| std::mem::replace(wanted, wants) != wants);
-        }
+        self.wants_lease
+            .send_replace(!self.lease_is_shared || config.approver == ApproverMode::Active);
+        let text = self.file.as_ref().map_or("", ConfigFile::text).into();
+        ParsedConfig { config, text }
     }
 }

@@ -39,40 +39,35 @@ pub struct EventQueue {
     pub period: Duration,
 }
 
-struct EventWriter {
+pub struct EventWriter {
     queue: mpsc::Receiver<Box<Event>>,
     connection: Connection,
     dropped: Counter,
 }
 
 impl EventQueue {
-    /// For the Events about a cluster's Nodes and CSRs.
-    pub fn of_cluster(connection: &Connection, event_ttl: Duration, metrics: &Metrics) -> Self {
-        let (queue, writer) = Self::new(connection, event_ttl, metrics);
-        connection.spawn("the writing of Events", writer.write_unless_forbidden());
-        queue
-    }
-
-    /// For the Events about all of a fleet's Clusters and Machines.
-    pub fn of_fleet(connection: &Connection, event_ttl: Duration, metrics: &Metrics) -> Self {
-        let (queue, writer) = Self::new(connection, event_ttl, metrics);
-        connection.spawn("the writing of Events", writer.write_steadily());
-        queue
-    }
-
-    fn new(connection: &Connection, event_ttl: Duration, metrics: &Metrics) -> (Self, EventWriter) {
+    /// `write` is one of the loops of [`EventWriter`].
+    pub fn start<F>(
+        connection: &Connection,
+        event_ttl: Duration,
+        metrics: &Metrics,
+        write: fn(EventWriter) -> F,
+    ) -> Self
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
         let (sender, queue) = mpsc::channel(1024);
-        let this = Self {
-            sender,
-            connection: connection.clone(),
-            period: event_ttl.mul_f64(0.45).max(Duration::from_millis(100)),
-        };
         let writer = EventWriter {
             queue,
             connection: connection.clone(),
             dropped: metrics.events_dropped.clone(),
         };
-        (this, writer)
+        connection.spawn("the writing of Events", write(writer));
+        Self {
+            sender,
+            connection: connection.clone(),
+            period: event_ttl.mul_f64(0.45).max(Duration::from_millis(100)),
+        }
     }
 
     /// The number of the current period.
@@ -132,8 +127,8 @@ impl EventQueue {
 }
 
 impl EventWriter {
-    /// After a 403 it discards Events for a while, because nodevet may have no right to write any.
-    async fn write_unless_forbidden(mut self) {
+    /// For one cluster. After a 403 it discards Events for a while, because nodevet may have no right to write any.
+    pub async fn write_unless_forbidden(mut self) {
         let mut refusals = 0;
         let mut resume = Instant::now();
         while let Some(event) = self.queue.recv().await {
@@ -154,8 +149,8 @@ impl EventWriter {
         }
     }
 
-    /// A 403 in one tenant's namespace says nothing of the next, so each Event gets its turn.
-    async fn write_steadily(mut self) {
+    /// For a fleet, at one rate for all clusters. A 403 in one tenant's namespace says nothing of the next.
+    pub async fn write_steadily(mut self) {
         let limiter = FifoLimiter::per_second(10);
         let mut has_warned = false;
         while let Some(event) = self.queue.recv().await {

@@ -8,7 +8,7 @@ mod metrics;
 mod notices;
 
 pub(crate) use blind_spots::BlindSpots;
-pub(crate) use events::{EventQueue, fingerprint};
+pub(crate) use events::{EventQueue, EventWriter, fingerprint};
 pub(crate) use exposition::Exposition;
 pub use logs::{LogFormat, init_logs};
 pub(crate) use metrics::{Gauges, Metrics, Outcome};

@@ -11,7 +11,7 @@ use tracing::warn;
 
 use super::{
     Metrics,
-    events::{EventQueue, LONGEST_MESSAGE, fingerprint},
+    events::{EventQueue, EventWriter, LONGEST_MESSAGE, fingerprint},
 };
 use crate::{
     k8s::{client::Connection, csr::Csr, denial::RefusedWrite},
@@ -99,7 +99,12 @@ impl Notices {
         Self {
             budgets: BURSTS.map(|(each, all)| Budget::new(rate(each, 30_000), rate(all, 500))),
             told: Mutex::new(recent()),
-            events: EventQueue::of_cluster(connection, event_ttl, metrics),
+            events: EventQueue::start(
+                connection,
+                event_ttl,
+                metrics,
+                EventWriter::write_unless_forbidden,
+            ),
             copies: OnceLock::new(),
             dropped: metrics.events_dropped.clone(),
         }

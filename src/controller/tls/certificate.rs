@@ -1,6 +1,6 @@
 //! The certificate that is being served, which can be swapped under a running listener.
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 use jiff::Timestamp;
 use parking_lot::RwLock;
@@ -10,8 +10,8 @@ use rustls::{
     sign::CertifiedKey,
 };
 use tracing::info;
+use x509_parser::{parse_x509_certificate, time::ASN1Time};
 
-use super::validity::Validity;
 use crate::controller::telemetry::Gauges;
 
 /// What each new handshake gets. Open connections are not disturbed by a swap.
@@ -58,7 +58,7 @@ impl Certificate {
         self.served
             .read()
             .as_ref()
-            .is_some_and(|served| served.validity.contains(now))
+            .is_some_and(|served| served.validity.contains(&now))
     }
 
     pub(super) fn serve(&self, pair: &Pair) {
@@ -66,8 +66,8 @@ impl Certificate {
             *self.served.write() = Some(pair.clone());
             self.expiry
                 .get_or_create(&[])
-                .set(pair.validity.expires.as_second());
-            info!(expires = %pair.validity.expires, "serving a new certificate");
+                .set(pair.validity.end.as_second());
+            info!(expires = %pair.validity.end, "serving a new certificate");
         }
     }
 }
@@ -83,12 +83,14 @@ impl ResolvesServerCert for Certificate {
 pub(super) struct Pair {
     pub key: Arc<CertifiedKey>,
     /// The leaf's, but it begins only when the rest of the chain has.
-    pub validity: Validity,
+    pub validity: Range<Timestamp>,
 }
 
 /// Why two PEM texts are not a usable pair.
 #[derive(Debug, thiserror::Error)]
 pub enum PairError {
+    #[error(transparent)]
+    Unreadable(#[from] std::io::Error),
     #[error("it holds no PEM certificate")]
     NoCertificate,
     #[error("it holds no unencrypted PEM private key")]
@@ -104,19 +106,28 @@ impl Pair {
             .unwrap_or_default();
         let leaf = chain
             .first()
-            .and_then(|leaf| Validity::of(leaf))
+            .and_then(|leaf| validity(leaf))
             .ok_or(PairError::NoCertificate)?;
         let begins = chain
             .iter()
-            .filter_map(|der| Validity::of(der))
-            .map(|life| life.begins)
-            .fold(leaf.begins, Ord::max);
+            .filter_map(|der| validity(der))
+            .map(|life| life.start)
+            .fold(leaf.start, Ord::max);
         let key = PrivateKeyDer::from_pem_slice(key).map_err(|_| PairError::NoKey)?;
         let key =
             CertifiedKey::from_der(chain, key, &super::provider()).map_err(PairError::Unusable)?;
         Ok(Self {
             key: key.into(),
-            validity: Validity { begins, ..leaf },
+            validity: begins..leaf.end,
         })
     }
+}
+
+/// When a DER certificate is valid, if it is one.
+pub(super) fn validity(der: &[u8]) -> Option<Range<Timestamp>> {
+    let (_, certificate) = parse_x509_certificate(der).ok()?;
+    // "Never", the last second of 9999, is just beyond a Timestamp.
+    let moment =
+        |time: ASN1Time| Timestamp::from_second(time.timestamp()).unwrap_or(Timestamp::MAX);
+    Some(moment(certificate.validity.not_before)..moment(certificate.validity.not_after))
 }

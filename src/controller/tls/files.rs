@@ -1,15 +1,12 @@
 //! A certificate in two files that someone else keeps: cert-manager, OpenShift's service CA, or the operator.
 
-use std::{fs, io, path::PathBuf, sync::Arc, time::Duration};
+use std::{fs, path::PathBuf, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use tokio::time::sleep;
 use tracing::warn;
 
-use super::{
-    certificate::{Certificate, Pair, PairError},
-    validity::Validity,
-};
+use super::certificate::{Certificate, Pair, PairError};
 use crate::{reload::Files, text::printable};
 
 /// Why the files cannot be served.
@@ -18,16 +15,7 @@ use crate::{reload::Files, text::printable};
 pub struct TlsFileError {
     flag: &'static str,
     path: PathBuf,
-    problem: PemFileError,
-}
-
-/// What is wrong with one of the files.
-#[derive(Debug, thiserror::Error)]
-pub enum PemFileError {
-    #[error(transparent)]
-    Unreadable(#[from] io::Error),
-    #[error(transparent)]
-    Unusable(#[from] PairError),
+    problem: PairError,
 }
 
 /// A file, and the flag that names it.
@@ -62,7 +50,8 @@ pub(crate) fn load(
 /// Serves `pair` unless that would do harm. Gives it back if its time is still to come.
 fn offer(flag: &str, pair: Pair, certificate: &Certificate) -> Option<Pair> {
     let now = Timestamp::now();
-    let Validity { begins, expires } = pair.validity;
+    let begins = pair.validity.start;
+    let expires = pair.validity.end;
     if now < begins {
         warn!(
             "{flag} is not yet valid, and is served from {begins}: if that is a surprise, check the clocks"
@@ -85,7 +74,7 @@ async fn once_valid(held: Option<Pair>) -> Pair {
     let Some(pair) = held else {
         return std::future::pending().await;
     };
-    while Timestamp::now() < pair.validity.begins {
+    while Timestamp::now() < pair.validity.start {
         sleep(Duration::from_millis(500)).await;
     }
     pair
@@ -99,7 +88,7 @@ fn read(chain: &PemFile, key: &PemFile) -> Result<Pair, TlsFileError> {
     };
     let text = |file: &PemFile| fs::read(&file.1).map_err(|error| blame(file, error.into()));
     Pair::from_pem(&text(chain)?, &text(key)?).map_err(|error| match error {
-        PairError::NoCertificate => blame(chain, error.into()),
-        PairError::NoKey | PairError::Unusable(_) => blame(key, error.into()),
+        PairError::NoCertificate => blame(chain, error),
+        _ => blame(key, error),
     })
 }

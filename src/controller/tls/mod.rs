@@ -7,7 +7,6 @@ pub mod files;
 mod go_names;
 pub mod managed;
 mod profile;
-mod validity;
 
 pub(crate) use certificate::Certificate;
 pub use profile::{Profile, ProfileError};

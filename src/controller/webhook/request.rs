@@ -103,15 +103,18 @@ impl Review {
             Err(error) => Some(error),
         };
         let request = AdmissionRequest::<IgnoredAny>::parse(body)?;
-        if let (Some(error), true) = (error, request.is_node_write()) {
+        if let Some(error) = error
+            && request.is_node_write()
+        {
             return Err(error);
         }
-        if request.operation != Operation::Create
-            || !request.is_of("certificates.k8s.io", "CertificateSigningRequest")
-        {
-            return Ok(request.about(Subject::Other));
-        }
-        Ok(request.about(read_csr(body)?))
+        let is_new_csr = request.operation == Operation::Create
+            && request.is_of("certificates.k8s.io", "CertificateSigningRequest");
+        Ok(request.about(if is_new_csr {
+            read_csr(body)?
+        } else {
+            Subject::Other
+        }))
     }
 }
 

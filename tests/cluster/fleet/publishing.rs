@@ -193,7 +193,7 @@ async fn two_releases_check_writes_and_approve_by_one_config(fleet: &Fleet) -> R
         .admin()
         .put(&tenant.adopt(Machine::new("waiting", "InternalDNS=w1")))
         .await?;
-    // While the data is half written, the webhook fails open for both.
+    // The Machine gets its addresses in a second write. Until then it awaits a host with no name, so both pass.
     eventually("only the waiting Machine's name to be given", async || {
         join("w1").await?.ok()?;
         ensure!(join("w2").await?.message().contains("NoMachine"));

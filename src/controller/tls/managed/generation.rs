@@ -17,7 +17,7 @@ use crate::controller::tls::certificate::Pair;
 const BACKDATING: Duration = Duration::from_hours(1);
 
 /// The three PEM texts in the Secret.
-#[derive(Clone, Default, PartialEq, Eq)]
+#[derive(Clone, Default)]
 pub struct Contents {
     /// The certificate's authority, and older ones while a replica may still depend on them.
     pub trust: Trust,
@@ -26,7 +26,6 @@ pub struct Contents {
 }
 
 /// [`Contents`] that can be served.
-#[derive(Clone)]
 pub struct Generation {
     pub pair: Pair,
     pub authority: Trust,
@@ -92,7 +91,7 @@ impl Contents {
             .collect();
         let life = leaf.validity().not_after.timestamp() - leaf.validity().not_before.timestamp();
         let life = Duration::from_secs(life.try_into().ok()?).saturating_sub(BACKDATING);
-        let renew_at = pair.validity.expires.checked_sub(life / 3).ok()?;
+        let renew_at = pair.validity.end.checked_sub(life / 3).ok()?;
         Some(Generation {
             pair,
             authority,
@@ -105,7 +104,7 @@ impl Contents {
 impl Generation {
     /// Whether an API server whose clock says `now` accepts it.
     pub fn is_valid(&self, now: Timestamp) -> bool {
-        self.pair.validity.contains(now) && self.authority.is_valid(now)
+        self.pair.validity.contains(&now) && self.authority.is_valid(now)
     }
 
     /// Whether the certificate is for `name`, which may be an IP in any spelling.
@@ -146,7 +145,7 @@ mod tests {
     fn is_due_after_two_thirds_of_its_life() {
         let generation = issued().generation().unwrap();
         assert_eq!(
-            (generation.renew_at, generation.pair.validity.expires),
+            (generation.renew_at, generation.pair.validity.end),
             (NOW + 60 * DAY, NOW + 90 * DAY)
         );
         assert_eq!(Vec::from_iter(generation.names), ["nodevet.nodevet.svc"]);
@@ -196,31 +195,24 @@ mod tests {
 
     #[test]
     fn rejects_parts_that_do_not_belong_together() {
-        assert!(Contents::default().generation().is_none());
-        assert!(
+        let broken = [
+            Contents::default(),
             Contents {
                 key: issued().key,
                 ..issued()
-            }
-            .generation()
-            .is_none()
-        );
-        assert!(
+            },
             Contents {
                 trust: issued().trust,
                 ..issued()
-            }
-            .generation()
-            .is_none()
-        );
-        assert!(
+            },
             Contents {
                 certificate: b"prose".into(),
                 ..issued()
-            }
-            .generation()
-            .is_none()
-        );
+            },
+        ];
+        for (number, contents) in broken.iter().enumerate() {
+            assert!(contents.generation().is_none(), "{number}");
+        }
     }
 
     #[test]

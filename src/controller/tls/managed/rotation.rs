@@ -181,7 +181,7 @@ impl Rotation {
         trusted: Trust,
         now: Timestamp,
     ) -> Result<Duration, RotationError> {
-        let begins = old.as_ref().map_or(now, |old| old.pair.validity.begins);
+        let begins = old.as_ref().map_or(now, |old| old.pair.validity.start);
         let is_overruling = now < begins;
         if is_overruling
             && let Some(rest) = self

@@ -7,7 +7,7 @@ use pem::{EncodeConfig, LineEnding, Pem};
 use rustls::pki_types::{CertificateDer, pem::PemObject};
 use x509_parser::{certificate::X509Certificate, parse_x509_certificate};
 
-use crate::controller::tls::validity::Validity;
+use crate::controller::tls::certificate::validity;
 
 /// DER certificates, in an order on which all replicas agree.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -19,7 +19,7 @@ impl Trust {
         let blocks = CertificateDer::pem_slice_iter(text).map_while(Result::ok);
         Self(
             blocks
-                .filter(|der| Validity::of(der).is_some())
+                .filter(|der| validity(der).is_some())
                 .map(|der| der.to_vec())
                 .collect(),
         )
@@ -61,5 +61,5 @@ impl Trust {
 }
 
 fn is_valid(der: &[u8], now: Timestamp) -> bool {
-    Validity::of(der).is_some_and(|life| life.contains(now))
+    validity(der).is_some_and(|life| life.contains(&now))
 }
