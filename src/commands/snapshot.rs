@@ -176,10 +176,9 @@ impl Content {
     /// An error names the field.
     pub fn read(row: Row, object: &Value) -> Result<Self, String> {
         let mut track = serde_path_to_error::Track::new();
-        let converted = row
+        let record = row
             .convert(serde_path_to_error::Deserializer::new(object, &mut track))
             .map_err(|error| serde_path_to_error::Error::new(track.path(), error).to_string())?;
-        let record = converted.record;
         let record = record.ok_or("metadata.name is not a Node's name")?;
         Ok(Self::Record(record.into(), NodeNotes::read(object)))
     }

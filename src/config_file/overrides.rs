@@ -4,8 +4,10 @@ use serde_json::{Map, Value};
 
 use super::parse::{ConfigProblem, ParsedConfig, parse, parse_change};
 
+type Keys = Map<String, Value>;
+
 /// Some keys of a config.
-pub struct ConfigOverrides(Map<String, Value>);
+pub struct ConfigOverrides(Keys);
 
 impl ConfigOverrides {
     pub fn parse(yaml: &str) -> Result<Self, ConfigProblem> {
@@ -25,13 +27,9 @@ impl ConfigOverrides {
 }
 
 /// The keys that a config's text has, each in its usual spelling.
-fn tree(yaml: &str) -> Result<Map<String, Value>, ConfigProblem> {
-    let documents: Result<Vec<Map<String, Value>>, _> =
-        serde_saphyr::from_str_multiple_with_options(yaml, Default::default());
-    let mut keys = documents
-        .ok()
-        .and_then(|mut documents| documents.pop())
-        .unwrap_or_default();
+fn tree(yaml: &str) -> Result<Keys, ConfigProblem> {
+    let documents: Result<Vec<Keys>, _> = serde_saphyr::from_str_multiple(yaml);
+    let mut keys = documents.unwrap_or_default().pop().unwrap_or_default();
     for spelling in ["nodeclientcert", "NodeClientCert"] {
         rename(&mut keys, spelling, "nodeClientCert");
     }
@@ -47,13 +45,13 @@ fn tree(yaml: &str) -> Result<Map<String, Value>, ConfigProblem> {
     Ok(keys)
 }
 
-fn rename(keys: &mut Map<String, Value>, from: &str, to: &str) {
+fn rename(keys: &mut Keys, from: &str, to: &str) {
     if let Some(value) = keys.remove(from) {
         keys.insert(to.into(), value);
     }
 }
 
-fn merge(base: &mut Map<String, Value>, overrides: &Map<String, Value>) {
+fn merge(base: &mut Keys, overrides: &Keys) {
     for (key, value) in overrides {
         match (base.get_mut(key), value) {
             (Some(Value::Object(below)), Value::Object(above)) => merge(below, above),

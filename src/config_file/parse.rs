@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// What a ConfigMap can hold.
-pub(super) const LIMIT: u64 = 1 << 20;
+pub const LIMIT: u64 = 1 << 20;
 
 /// A config, with the text that it was read from.
 #[derive(Clone, Debug, Default)]
@@ -51,7 +51,7 @@ pub fn parse(yaml: &str) -> Result<Config, ConfigProblem> {
 }
 
 /// Reads a text that is to replace a config in force. An empty one is more likely a rewrite under way.
-pub(crate) fn parse_change(yaml: &str) -> Result<Config, ConfigProblem> {
+pub fn parse_change(yaml: &str) -> Result<Config, ConfigProblem> {
     document(yaml)?.ok_or_else(|| {
         ConfigProblem::Invalid("it is empty; write {} to go back to the defaults".into())
     })

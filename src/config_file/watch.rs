@@ -92,12 +92,12 @@ impl ConfigFile {
     }
 
     /// The text in force.
-    pub(crate) fn text(&self) -> &str {
+    pub fn text(&self) -> &str {
         &self.in_force
     }
 
     /// The digest of the text in force, and why the file's is not, if it is not.
-    pub(crate) fn state(&self) -> (String, Option<String>) {
+    pub fn state(&self) -> (String, Option<String>) {
         (digest(&self.in_force), self.error.clone())
     }
 
@@ -108,17 +108,19 @@ impl ConfigFile {
             let yaml = self.changed.map(|_| input::read_file(&self.path, LIMIT));
             if self.changes.poll() {
                 self.changed = Some(Instant::now());
-                match self.writes.last() {
-                    WriteKind::Atomic => return self.take_atomic(),
-                    _ => continue,
+                if self.writes.last() != WriteKind::Atomic {
+                    continue;
                 }
+                self.changed = None;
+                return Ok(input::read_file(&self.path, LIMIT)?);
             }
             let write = self.writes.last();
             let Some((yaml, changed)) = yaml.zip(self.changed) else {
                 continue;
             };
             let is_cut = |yaml: &String| {
-                !yaml.is_empty() && self.in_force.strip_prefix(yaml).is_some_and(has_more)
+                let rest = self.in_force.strip_prefix(yaml).unwrap_or_default();
+                !yaml.is_empty() && !rest.trim().is_empty()
             };
             match write {
                 _ if changed.elapsed() < REST => {}
@@ -134,13 +136,4 @@ impl ConfigFile {
             }
         }
     }
-
-    fn take_atomic(&mut self) -> Result<String, ConfigProblem> {
-        self.changed = None;
-        Ok(input::read_file(&self.path, LIMIT)?)
-    }
-}
-
-fn has_more(rest: &str) -> bool {
-    !rest.trim().is_empty()
 }

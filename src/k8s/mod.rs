@@ -2,11 +2,11 @@
 
 pub mod client;
 pub mod csr;
-pub mod denial;
-pub mod flags;
-pub mod fleet;
+pub(crate) mod denial;
+pub(crate) mod flags;
+pub(crate) mod fleet;
 pub mod inventory;
 pub(crate) mod node_lease;
-pub mod published;
+pub(crate) mod published;
 pub mod replica_status;
 pub(crate) mod server_flags;

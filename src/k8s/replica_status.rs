@@ -123,21 +123,12 @@ impl SourceReport {
             .iter()
             .flat_map(|it| it.states().borrow().clone())
             .collect();
-        let report = |(name, state): (String, SourceState)| {
-            let standing = match state.status {
-                Some(SyncStatus::Current(_)) => "current",
-                Some(SyncStatus::Absent) => "absent",
-                Some(SyncStatus::Forbidden) => "forbidden",
-                Some(SyncStatus::Stale) | None => "stale",
-            };
-            let error = state.error.map(|error| crate::text::clip(&error, 300));
-            Self {
-                name,
-                standing: standing.into(),
-                vital: state.is_vital,
-                objects: state.objects,
-                error,
-            }
+        let report = |(name, state): (_, SourceState)| Self {
+            name,
+            standing: state.status.unwrap_or(SyncStatus::Stale).to_string(),
+            vital: state.is_vital,
+            objects: state.objects,
+            error: state.error.map(|error| crate::text::clip(&error, 300)),
         };
         states.into_iter().map(report).collect()
     }

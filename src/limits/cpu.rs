@@ -25,17 +25,10 @@ const MAX_DEBT: Duration = Duration::from_secs(2);
 const BUSY_THREADS: usize = 4;
 
 /// The queue in which busy clusters wait for a thread.
-pub struct BusyQueue(Semaphore);
-
-impl Default for BusyQueue {
-    fn default() -> Self {
-        Self(Semaphore::new(BUSY_THREADS))
-    }
-}
+static BUSY: Semaphore = Semaphore::const_new(BUSY_THREADS);
 
 /// The CPU time that one cluster has used lately.
 pub struct CpuAccount {
-    queue: Arc<BusyQueue>,
     /// Gives the cluster one place in the queue, however many tasks it has.
     place: Semaphore,
     /// When the allowance will have covered all that was used.
@@ -43,9 +36,8 @@ pub struct CpuAccount {
 }
 
 impl CpuAccount {
-    pub fn new(queue: Arc<BusyQueue>) -> Arc<Self> {
+    pub fn new() -> Arc<Self> {
         Arc::new(Self {
-            queue,
             place: Semaphore::new(1),
             paid_off: Mutex::new(Instant::now()),
         })
@@ -60,7 +52,7 @@ impl CpuAccount {
                 return self.charge(|| task.as_mut().poll(context));
             }
             let turn = waiting.get_or_insert_with(|| {
-                Box::pin(async { (self.place.acquire().await, self.queue.0.acquire().await) })
+                Box::pin(async { (self.place.acquire().await, BUSY.acquire().await) })
             });
             let _turn = ready!(turn.as_mut().poll(context));
             waiting = None;
@@ -107,10 +99,9 @@ mod tests {
     /// Without the queue, the first busy task would block the only thread for ever.
     #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
     async fn a_quiet_cluster_runs_while_busy_ones_do_not_yield() {
-        let queue = Arc::<BusyQueue>::default();
         let (started, mut starts) = tokio::sync::mpsc::unbounded_channel();
         let releases = [(); BUSY_THREADS + 1].map(|()| {
-            let account = CpuAccount::new(queue.clone());
+            let account = CpuAccount::new();
             *account.paid_off.lock() += MAX_DEBT * ALLOWANCE;
             let (release, released) = mpsc::channel::<()>();
             let started = started.clone();
@@ -124,7 +115,7 @@ mod tests {
         for _ in 0..BUSY_THREADS {
             starts.recv().await;
         }
-        let quiet = CpuAccount::new(queue);
+        let quiet = CpuAccount::new();
         tokio::spawn(async move { quiet.run(async {}).await })
             .await
             .unwrap();

@@ -1,12 +1,6 @@
 //! Bounds the memory that the clusters of a fleet take, each by itself and all together.
 
-use std::{
-    collections::HashMap,
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering::Relaxed},
-    },
-};
+use std::{collections::HashMap, sync::Arc};
 
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
@@ -29,13 +23,13 @@ pub enum MemoryError {
 /// One budget for all clusters. When it is used up, the cluster that uses the most is evicted.
 pub struct MemoryBudget {
     limit: usize,
-    next_id: AtomicU64,
     usage: Mutex<Usage>,
 }
 
 /// An evicted account is no longer counted: its owner is about to free all that it holds.
 #[derive(Default)]
 struct Usage {
+    last_id: u64,
     total: usize,
     accounts: HashMap<u64, (usize, CancellationToken)>,
 }
@@ -44,34 +38,22 @@ impl MemoryBudget {
     pub fn new(limit: usize) -> Arc<Self> {
         Arc::new(Self {
             limit,
-            next_id: AtomicU64::new(0),
+
             usage: Mutex::default(),
         })
     }
 
     pub fn open_account(self: &Arc<Self>) -> Arc<MemoryAccount> {
-        let id = self.next_id.fetch_add(1, Relaxed);
+        let mut usage = self.usage.lock();
+        usage.last_id += 1;
+        let id = usage.last_id;
         let evicted = CancellationToken::new();
-        self.usage.lock().accounts.insert(id, (0, evicted.clone()));
+        usage.accounts.insert(id, (0, evicted.clone()));
         Arc::new(MemoryAccount {
             budget: self.clone(),
             id,
             evicted,
         })
-    }
-}
-
-impl Usage {
-    fn evict_largest(&mut self) {
-        let largest = self
-            .accounts
-            .iter()
-            .max_by_key(|(_, (bytes, _))| *bytes)
-            .map(|(id, _)| *id);
-        if let Some((bytes, evicted)) = largest.and_then(|id| self.accounts.remove(&id)) {
-            self.total -= bytes;
-            evicted.cancel();
-        }
     }
 }
 
@@ -99,8 +81,12 @@ impl MemoryAccount {
                 return Err(MemoryError::Cluster);
             }
         }
-        while usage.total > limit {
-            usage.evict_largest();
+        while usage.total > limit
+            && let Some((&largest, _)) = usage.accounts.iter().max_by_key(|(_, (bytes, _))| bytes)
+            && let Some((bytes, evicted)) = usage.accounts.remove(&largest)
+        {
+            usage.total -= bytes;
+            evicted.cancel();
         }
         if after > before && self.evicted.is_cancelled() {
             return Err(MemoryError::Fleet(limit));

@@ -9,54 +9,52 @@ use std::{
     time::Duration,
 };
 
-use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use futures::{
     FutureExt,
     future::{BoxFuture, WeakShared},
 };
-use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter, clock::Clock};
 use lru::LruCache;
 use parking_lot::Mutex;
-use tokio::time::Instant;
+use tokio::time::sleep;
 
 pub use self::{
-    cpu::{BusyQueue, CpuAccount},
+    cpu::CpuAccount,
     memory::{MemoryAccount, MemoryBudget, MemoryError, Reservation},
 };
 
 /// Delays that double, with jitter.
 pub struct Backoff {
-    plan: ExponentialBuilder,
-    delays: ExponentialBackoff,
+    first: Duration,
+    longest: Duration,
+    next: Duration,
 }
 
 impl Backoff {
-    /// From `first` up to about `longest`.
+    /// From `first` up to `longest`. Jitter makes each up to twice as long.
     pub fn new(first: Duration, longest: Duration) -> Self {
-        let plan = ExponentialBuilder::new()
-            .with_min_delay(first)
-            .with_max_delay(longest)
-            .without_max_times()
-            .with_jitter();
         Self {
-            plan,
-            delays: plan.build(),
+            first,
+            longest,
+            next: first,
         }
     }
 
     /// The next delay.
     pub fn delay(&mut self) -> Duration {
-        self.delays.next().unwrap_or_default()
+        let delay = self.next.mul_f32(1.0 + fastrand::f32());
+        self.next = self.longest.min(2 * self.next);
+        delay
     }
 
     /// Sleeps for the next delay.
     pub async fn wait(&mut self) {
-        tokio::time::sleep(self.delay()).await;
+        sleep(self.delay()).await;
     }
 
     /// Starts over, after a success.
     pub fn reset(&mut self) {
-        self.delays = self.plan.build();
+        self.next = self.first;
     }
 }
 
@@ -68,13 +66,13 @@ impl Default for Backoff {
 }
 
 /// How long to wait after this many 403s. The first may only mean that the server or the rights are a moment late.
-pub(crate) fn after_refusals(count: usize) -> Duration {
-    Duration::from_secs(
-        [3, 20, 60]
-            .get(count.saturating_sub(1))
-            .copied()
-            .unwrap_or(300),
-    )
+pub fn after_refusals(count: usize) -> Duration {
+    Duration::from_secs(match count {
+        ..=1 => 3,
+        2 => 20,
+        3 => 60,
+        _ => 300,
+    })
 }
 
 /// A token bucket.
@@ -98,36 +96,31 @@ impl Rate {
     }
 }
 
-/// Hands out turns at a steady rate, first come first served. governor's waiters race, so one of a thousand can starve.
-pub(crate) struct FifoLimiter {
-    gap: Duration,
-    next: tokio::sync::Mutex<Instant>,
-}
+/// Hands out turns at a steady rate, first come first served. governor's own waiters race, so one of a thousand can
+/// starve. Here they queue for tokio's fair lock.
+pub struct FifoLimiter(tokio::sync::Mutex<DefaultDirectRateLimiter>);
 
 impl FifoLimiter {
-    /// Turns that were missed for this long are made up for, so that a busy runtime does not lower the rate.
-    const SLACK: Duration = Duration::from_millis(100);
-
     pub fn per_second(turns: u32) -> Self {
-        Self {
-            gap: Duration::from_secs(1) / turns,
-            next: Instant::now().into(),
-        }
+        let rate = Rate {
+            // The turns of the last 100 ms are made up for, so that a busy runtime does not lower the rate.
+            burst: 1 + turns / 10,
+            refill: Duration::from_secs(1) / turns,
+        };
+        Self(rate.limiter().into())
     }
 
     /// Waits for `delay`, and then for a turn.
     pub async fn wait_after(&self, delay: Duration) {
-        tokio::time::sleep(delay).await;
+        sleep(delay).await;
         self.wait().await;
     }
 
     pub async fn wait(&self) {
-        let mut next = self.next.lock().await;
-        let now = Instant::now();
-        if *next > now {
-            tokio::time::sleep_until(*next).await;
+        let limiter = self.0.lock().await;
+        while let Err(next) = limiter.check() {
+            sleep(next.wait_time_from(limiter.clock().now())).await;
         }
-        *next = now.checked_sub(Self::SLACK).unwrap_or(now).max(*next) + self.gap;
     }
 }
 
@@ -161,7 +154,7 @@ impl Budget {
     }
 
     /// Like [`Budget::spend`], and tells which bucket is empty.
-    pub(crate) fn try_spend(&self, node: &str) -> Result<(), Spent> {
+    pub fn try_spend(&self, node: &str) -> Result<(), Spent> {
         self.nodes
             .lock()
             .get_or_insert_ref(node, || self.each.limiter())
@@ -173,7 +166,7 @@ impl Budget {
 
 /// Whose share of a [`Budget`] is used up.
 #[derive(Debug, PartialEq)]
-pub(crate) enum Spent {
+pub enum Spent {
     ForThisNode,
     ForAll,
 }
@@ -181,34 +174,40 @@ pub(crate) enum Spent {
 /// Lets callers who want the same thing at the same time share one call.
 pub struct Coalescer<Key, Value>(Mutex<LruCache<Key, WeakShared<BoxFuture<'static, Value>>>>);
 
-impl<Key: Hash + Eq, Value> Default for Coalescer<Key, Value> {
-    fn default() -> Self {
+impl<Key: Hash + Eq, Value: Clone + Send + Sync> Coalescer<Key, Value> {
+    pub fn new() -> Self {
         Self(Mutex::new(recent()))
     }
-}
 
-impl<Key: Hash + Eq, Value: Clone + Send + Sync> Coalescer<Key, Value> {
     /// Joins the call that is under way for `key`, or else makes this one.
-    pub async fn run(&self, key: Key, call: impl Future<Output = Value> + Send + 'static) -> Value {
-        let shared = {
-            let mut calls = self.0.lock();
-            let under_way = calls
-                .get(&key)
-                .and_then(WeakShared::upgrade)
-                .filter(|call| call.peek().is_none());
-            let shared = under_way.unwrap_or_else(|| call.boxed().shared());
-            if let Some(weak) = shared.downgrade() {
-                calls.put(key, weak);
-            }
-            shared
-        };
-        shared.await
+    pub fn run(&self, key: Key, call: BoxFuture<'static, Value>) -> impl Future<Output = Value> {
+        let mut calls = self.0.lock();
+        let shared = calls
+            .get(&key)
+            .and_then(WeakShared::upgrade)
+            .filter(|under_way| under_way.peek().is_none())
+            .unwrap_or_else(|| call.shared());
+        if let Some(weak) = shared.downgrade() {
+            calls.put(key, weak);
+        }
+        shared
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn delays_double_up_to_the_longest_and_start_over() {
+        let mut backoff = Backoff::new(Duration::from_secs(2), Duration::from_secs(10));
+        for _ in 0..2 {
+            for least in [2, 4, 8, 10, 10] {
+                assert!((least..=2 * least).contains(&backoff.delay().as_secs()));
+            }
+            backoff.reset();
+        }
+    }
 
     #[test]
     fn a_noisy_node_leaves_the_others_their_share() {

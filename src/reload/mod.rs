@@ -4,9 +4,10 @@ mod writes;
 
 use std::{fs, path::PathBuf, time::Duration};
 
-pub(crate) use writes::{WriteKind, WriteTracker};
+use tokio::time::sleep;
+pub use writes::{WriteKind, WriteTracker};
 
-pub(crate) const INTERVAL: Duration = Duration::from_millis(500);
+pub const INTERVAL: Duration = Duration::from_millis(500);
 /// Lets a writer that truncates first, or writes two files, finish.
 const SETTLE: Duration = Duration::from_millis(100);
 
@@ -19,22 +20,21 @@ pub struct Files {
 impl Files {
     /// Remembers the files as they are now. Call it before reading them, so that no change falls in between.
     pub fn new(paths: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
-        let mut files = Self {
-            paths: paths.into_iter().map(Into::into).collect(),
-            seen: Vec::new(),
-        };
-        files.seen = files.read();
-        files
+        let paths = Vec::from_iter(paths.into_iter().map(Into::into));
+        Self {
+            seen: read(&paths),
+            paths,
+        }
     }
 
     /// Waits until a file has changed, come or gone, and all have come to rest.
     pub async fn changed(&mut self) {
         loop {
-            tokio::time::sleep(INTERVAL).await;
-            let now = self.read();
+            sleep(INTERVAL).await;
+            let now = read(&self.paths);
             if now != self.seen {
-                tokio::time::sleep(SETTLE).await;
-                if now == self.read() {
+                sleep(SETTLE).await;
+                if now == read(&self.paths) {
                     self.seen = now;
                     return;
                 }
@@ -43,19 +43,17 @@ impl Files {
     }
 
     /// Whether a file has changed, come or gone since the last look.
-    pub(crate) fn poll(&mut self) -> bool {
-        let now = self.read();
+    pub fn poll(&mut self) -> bool {
+        let now = read(&self.paths);
         std::mem::replace(&mut self.seen, now) != self.seen
     }
+}
 
-    /// Only regular files: a pipe can be read once, and a device may never end.
-    fn read(&self) -> Vec<Option<Vec<u8>>> {
-        let is_small = |path: &PathBuf| {
-            fs::metadata(path).is_ok_and(|file| file.is_file() && file.len() <= 16 << 20)
-        };
-        self.paths
-            .iter()
-            .map(|path| is_small(path).then(|| fs::read(path).ok()).flatten())
-            .collect()
-    }
+/// Only regular files: a pipe can be read once, and a device may never end.
+fn read(paths: &[PathBuf]) -> Vec<Option<Vec<u8>>> {
+    let content = |path| match fs::metadata(path) {
+        Ok(file) if file.is_file() && file.len() <= 16 << 20 => fs::read(path).ok(),
+        _ => None,
+    };
+    paths.iter().map(content).collect()
 }

@@ -23,6 +23,7 @@ pub struct WriteTracker {
     path: PathBuf,
     /// Where its links lead.
     target: Option<PathBuf>,
+    #[cfg(target_os = "linux")]
     folder: Option<folder::FolderWatch>,
     last: WriteKind,
 }
@@ -30,11 +31,11 @@ pub struct WriteTracker {
 impl WriteTracker {
     pub fn new(path: &Path) -> Self {
         let target = fs::canonicalize(path).ok();
-        let folder = folder::FolderWatch::around(target.as_deref().unwrap_or(path));
         Self {
             path: path.into(),
+            #[cfg(target_os = "linux")]
+            folder: folder::FolderWatch::around(target.as_deref().unwrap_or(path)),
             target,
-            folder,
             last: WriteKind::InPlace,
         }
     }
@@ -57,10 +58,11 @@ impl WriteTracker {
     }
 
     fn told(&self) -> Option<WriteKind> {
-        match &self.folder {
-            Some(folder) => folder.last(),
-            None => Some(WriteKind::InPlace),
+        #[cfg(target_os = "linux")]
+        if let Some(folder) = &self.folder {
+            return folder.last();
         }
+        Some(WriteKind::InPlace)
     }
 }
 
@@ -110,21 +112,6 @@ mod folder {
                 }
             }
             last
-        }
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-mod folder {
-    pub enum FolderWatch {}
-
-    impl FolderWatch {
-        pub fn around(_: &std::path::Path) -> Option<Self> {
-            None
-        }
-
-        pub fn last(&self) -> Option<super::WriteKind> {
-            None
         }
     }
 }

@@ -107,14 +107,14 @@ fn set_up(case: &Value) -> Result<MemoryCluster> {
     memory.cluster.set_facts("case".into(), facts);
     for object in items(&case["objects"]) {
         let is_named = |row: &Row| {
-            row.name()
+            row.resource()
+                .name
                 .is_none_or(|name| object["metadata"]["name"] == name)
         };
         let row = Row::all()
             .find(|row| object["kind"] == row.kind() && is_named(row))
             .context("an object of no known kind")?;
         row.convert(object)?
-            .record
             .context("an object with no record")?
             .store(&mut memory.cluster);
     }

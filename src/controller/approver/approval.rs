@@ -4,7 +4,7 @@ use crate::{
     controller::context::ClusterContext,
     k8s::{
         client::ApiError,
-        csr::{APPROVAL_REASON, ApprovalRecord, Csr, write_approval},
+        csr::{Csr, approve_with_record},
     },
     policy::{Evidence, Need, Reread, Verdict, config::ApproverMode},
 };
@@ -48,9 +48,8 @@ pub async fn approve(
         verdict = confirmed;
     }
     if mode == ApproverMode::Active {
-        let record = ApprovalRecord::new(csr, &verdict);
-        match write_approval(&context.connection, csr, APPROVAL_REASON, &record.message()).await {
-            Ok(()) => record.log(),
+        match approve_with_record(&context.connection, csr, &verdict).await {
+            Ok(()) => {}
             Err(ApiError::NotFound { .. } | ApiError::Refused { code: 409, .. }) => {
                 return Err(ApproveError::Changed);
             }

@@ -12,7 +12,7 @@ use crate::{
         telemetry::{Channel, EventTarget},
     },
     k8s::{
-        client::{ApiError, ApiSource, Connection, Kind, Object},
+        client::{ApiError, ApiSource, Connection, Object},
         csr::{Csr, CsrObject, csr_source},
         inventory::{Health, objects::NodeObject},
         node_lease,
@@ -117,7 +117,7 @@ async fn review(context: &ClusterContext, seen: &Seen) -> Result<(), ApiError> {
 /// The kubelet that got this certificate soon makes its Node Ready too, so only a Node that was Ready before counts.
 async fn was_running(connection: &Connection, csr: &Csr, seen: &Seen) -> Result<bool, ApiError> {
     if seen.was_ready.is_none() {
-        let nodes = ApiSource::new(connection, Kind::v1("", "nodes"));
+        let nodes = ApiSource::v1(connection, "", "nodes");
         let node = nodes.get::<NodeObject>("v1", csr.node.as_str()).await?;
         if !node.is_some_and(|node| node.was_ready_before(csr.meta.creation_timestamp)) {
             return Ok(false);

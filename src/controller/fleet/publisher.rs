@@ -25,7 +25,7 @@ use crate::{
     k8s::{
         client::{ApiError, ApiSource, Connection, Key, SyncStatus, Update, within},
         fleet::ClusterError,
-        published::{self, DataMap, Encoder, LEASE},
+        published::{self, ConfigMapObject, Encoder, LEASE},
     },
     limits::Backoff,
 };
@@ -91,17 +91,20 @@ impl Publisher {
         loop {
             self.await_namespace().await;
             let (sender, seen) = watch::channel(WatchedMaps::default());
-            let sink = |update: Update<(String, DataMap)>| {
+            let sink = |update: Update<ConfigMapObject>| {
                 sender.send_modify(|seen| match update {
-                    Update::Put((name, map)) => drop(seen.digests.insert(name, map.digest)),
+                    Update::Put(object) => {
+                        let (name, map) = object.entry();
+                        seen.digests.insert(name, map.digest);
+                    }
                     Update::Delete(key) => drop(seen.digests.remove(&key.name)),
                     Update::SyncStatus(status) => seen.status = Some(status),
                 });
             };
-            // Unlisted, so that a fault here does not count as an outage of the cluster's approver.
-            let source = published::source(&self.workload, &self.namespace).unlisted();
+            // Unreported, so that a fault here does not count as an outage of the cluster's approver.
+            let source = published::source(&self.workload, &self.namespace).unreported();
             tokio::select! {
-                () = source.watch_as(&DataMap::decode, sink) => {}
+                () = source.watch(sink) => {}
                 () = self.keep_current(seen) => {}
             }
             self.set_status(None);

@@ -1,23 +1,20 @@
 //! A way to one API server, and the tasks that depend on it.
 
-use std::{future::pending, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
-use governor::DefaultDirectRateLimiter;
+use futures::FutureExt;
 use jiff::{SignedDuration, Timestamp};
 use kube::{Client, Config};
-use tokio::{sync::watch, task::JoinHandle, time::timeout};
+use tokio::{
+    sync::{Notify, watch},
+    task::JoinHandle,
+    time::timeout,
+};
 use tracing::{info, warn};
 
 use super::{
-    ClientOptions, ConnectionError, Credentials,
-    peer::Peer,
-    status::{SourceState, States},
-    tasks::Tasks,
+    ClientOptions, ConnectionError, Credentials, SourceState, States, peer::Peer, tasks::Tasks,
     transport,
-};
-use crate::{
-    limits::{Rate, Reservation},
-    text,
 };
 
 /// A way to one API server.
@@ -26,19 +23,17 @@ pub struct Connection(Arc<Inner>);
 
 struct Inner {
     active: watch::Sender<ActiveClient>,
-    host: Option<String>,
+    /// New credentials for the same server are no such change.
+    server_changed: Notify,
     options: ClientOptions,
     peer: Arc<Peer>,
-    warnings: Option<DefaultDirectRateLimiter>,
-    tasks: Tasks,
+    tasks: Arc<Tasks>,
     states: watch::Sender<States>,
 }
 
 struct ActiveClient {
     client: Client,
     config: Config,
-    /// Counts the changes of server. New credentials for the same server are no such change.
-    generation: u64,
 }
 
 impl Connection {
@@ -52,14 +47,16 @@ impl Connection {
                 files.changed().await;
                 let reloaded = credentials.load().await.and_then(|(config, now)| {
                     let url = config.cluster_url.clone();
-                    this.set_config(config)
-                        .map_err(|error| credentials.blame(error))?;
+                    this.set_config(config)?;
                     info!("using changed credentials for {url}");
                     Ok(now)
                 });
                 match reloaded {
                     Ok(now) => files = now,
-                    Err(error) => warn!("keeping the last good credentials: {error}"),
+                    Err(error) => warn!(
+                        "keeping the last good credentials: {}",
+                        credentials.blame(error)
+                    ),
                 }
             }
         });
@@ -76,31 +73,25 @@ impl Connection {
         options: ClientOptions,
     ) -> Result<Self, ConnectionError> {
         let peer = Arc::default();
-        let client = client(&config, &options, &peer)?;
+        let client = transport::client(config.clone(), &options, &peer)?;
         Ok(Self(Arc::new(Inner {
-            host: config.cluster_url.host().map(String::from),
-            active: watch::Sender::new(ActiveClient {
-                client,
-                config,
-                generation: 0,
-            }),
-            peer,
-            warnings: options.warning_rate.map(Rate::limiter),
-            tasks: Tasks::new(options.cpu.clone()),
-            states: watch::Sender::default(),
+            active: watch::Sender::new(ActiveClient { client, config }),
+            server_changed: Notify::new(),
             options,
+            peer,
+            tasks: Arc::default(),
+            states: watch::Sender::default(),
         })))
     }
 
     /// A connection with a socket of its own, which follows this one's credentials.
     pub(crate) fn separate(&self) -> Result<Self, ConnectionError> {
         let mut active = self.0.active.subscribe();
-        let config = active.borrow_and_update().config.clone();
-        let connection = Self::fixed(config)?;
+        let connection = Self::fixed(active.borrow().config.clone())?;
         let this = connection.clone();
         self.spawn("the copying of credentials", async move {
             while active.changed().await.is_ok() {
-                let config = active.borrow_and_update().config.clone();
+                let config = active.borrow().config.clone();
                 if let Err(error) = this.set_config(config) {
                     warn!("keeping the last good credentials: {error}");
                 }
@@ -111,16 +102,12 @@ impl Connection {
 
     /// Uses `config` for all further calls. Watches start over only if it names another server.
     pub(crate) fn set_config(&self, config: Config) -> Result<(), ConnectionError> {
-        let client = client(&config, &self.0.options, &self.0.peer)?;
-        let is_new_server = !self.has_server_of(&config);
-        self.0.active.send_modify(|active| {
-            let generation = active.generation + u64::from(is_new_server);
-            *active = ActiveClient {
-                client,
-                config,
-                generation,
-            };
-        });
+        let client = transport::client(config.clone(), &self.0.options, &self.0.peer)?;
+        let is_same_server = self.has_server_of(&config);
+        self.0.active.send_replace(ActiveClient { client, config });
+        if !is_same_server {
+            self.0.server_changed.notify_waiters();
+        }
         Ok(())
     }
 
@@ -139,9 +126,9 @@ impl Connection {
         self.0.active.borrow().client.clone()
     }
 
-    /// The name or IP under which the server is dialled.
-    pub fn host(&self) -> Option<&str> {
-        self.0.host.as_deref()
+    /// Where the server is dialled.
+    pub fn url(&self) -> http::Uri {
+        self.0.active.borrow().config.cluster_url.clone()
     }
 
     /// The API server's time, on which all replicas agree even if one has a wrong clock.
@@ -161,12 +148,16 @@ impl Connection {
         name: impl Into<String>,
         task: impl Future<Output = ()> + Send + 'static,
     ) -> JoinHandle<()> {
-        self.0.tasks.spawn(name.into(), Box::pin(task))
+        let mut task = task.boxed();
+        if let Some(cpu) = self.0.options.cpu.clone() {
+            task = async move { cpu.run(task).await }.boxed();
+        }
+        self.0.tasks.spawn(name.into(), task)
     }
 
     /// Waits until one of its tasks has ended or panicked, and returns that task's name.
     pub async fn broken(&self) -> String {
-        self.0.tasks.broken().await
+        self.0.tasks.broken.wait().await.clone()
     }
 
     /// Waits for a 401.
@@ -176,7 +167,7 @@ impl Connection {
 
     /// Ends all of its tasks.
     pub(crate) fn close(&self) {
-        self.0.tasks.close();
+        self.0.tasks.closed.cancel();
     }
 
     /// The state of each source that is watched through it, now and as that changes.
@@ -184,31 +175,16 @@ impl Connection {
         self.0.states.subscribe()
     }
 
-    /// Readers are woken only if `change` returns true.
-    pub(in crate::k8s) fn update_state(
-        &self,
-        source: &str,
-        change: impl FnOnce(&mut SourceState) -> bool,
-    ) {
-        self.0
-            .states
-            .send_if_modified(|states| change(states.entry(source.into()).or_default()));
+    /// Readers are woken only for news.
+    pub(crate) fn set_state(&self, source: String, state: SourceState, is_news: bool) {
+        self.0.states.send_if_modified(|states| {
+            states.insert(source, state);
+            is_news
+        });
     }
 
     pub(crate) fn options(&self) -> &ClientOptions {
         &self.0.options
-    }
-
-    pub(super) fn reserve_memory(&self) -> Reservation {
-        Reservation::new(self.0.options.memory.clone())
-    }
-
-    /// Whether one more object that cannot be read gets a log line.
-    pub(super) fn may_warn(&self) -> bool {
-        self.0
-            .warnings
-            .as_ref()
-            .is_none_or(|limiter| limiter.check().is_ok())
     }
 
     /// Waits for `delay`, or less if new credentials come.
@@ -218,25 +194,6 @@ impl Connection {
 
     /// Waits until the credentials lead to another server.
     pub(super) async fn server_changed(&self) {
-        let mut active = self.0.active.subscribe();
-        let generation = active.borrow().generation;
-        if active
-            .wait_for(|now| now.generation != generation)
-            .await
-            .is_err()
-        {
-            pending().await
-        }
+        self.0.server_changed.notified().await;
     }
-}
-
-fn client(
-    config: &Config,
-    options: &ClientOptions,
-    peer: &Arc<Peer>,
-) -> Result<Client, ConnectionError> {
-    transport::client(config.clone(), options, peer.clone()).map_err(|error| ConnectionError {
-        origin: "the credentials".into(),
-        cause: text::causes(&*error),
-    })
 }

@@ -9,22 +9,17 @@ use std::{
     vec,
 };
 
-use futures::future::BoxFuture;
+use futures::FutureExt;
 use http::Uri;
 use hyper_rustls::{FixedServerNameResolver, HttpsConnectorBuilder, MaybeHttpsStream};
 use hyper_util::{
     client::{
-        legacy::connect::{
-            HttpConnector,
-            dns::{GaiAddrs, GaiResolver, Name},
-            proxy::Tunnel,
-        },
+        legacy::connect::{HttpConnector, dns, proxy::Tunnel},
         proxy::matcher::Matcher,
     },
     rt::TokioIo,
 };
 use kube::{Config, client::ConfigExt};
-use rustls::client::Resumption;
 use tokio::{net::TcpStream, time::timeout};
 use tower::{BoxError, ServiceExt, service_fn, util::BoxCloneSyncService};
 
@@ -34,7 +29,7 @@ use crate::policy::is_usable;
 /// With the handshake.
 const TIMEOUT: Duration = Duration::from_secs(5);
 
-type DnsService = BoxCloneSyncService<Name, vec::IntoIter<SocketAddr>, io::Error>;
+type Addresses = vec::IntoIter<SocketAddr>;
 type ProxyStream = MaybeHttpsStream<TokioIo<TcpStream>>;
 pub type Connector = BoxCloneSyncService<Uri, MaybeHttpsStream<ProxyStream>, BoxError>;
 
@@ -45,7 +40,7 @@ pub fn connector(
 ) -> Result<Connector, BoxError> {
     let mut tls = config.rustls_client_config()?;
     // One connection lasts, so sessions would only take memory.
-    tls.resumption = Resumption::disabled();
+    tls.resumption = rustls::client::Resumption::disabled();
     let mut builder = HttpsConnectorBuilder::new()
         .with_tls_config(tls)
         .https_or_http();
@@ -58,18 +53,19 @@ pub fn connector(
         .wrap_connector(route(config, options.dials_special_addresses)?);
     let dials = options.dials.clone();
     Ok(BoxCloneSyncService::new(service_fn(move |server: Uri| {
-        let connecting: BoxFuture<'static, _> = Box::pin(https.clone().oneshot(server));
+        let connecting = https.clone().oneshot(server).boxed();
         let dials = dials.clone();
         let is_failing = peer.note_dial();
-        let dialling: BoxFuture<'static, _> = Box::pin(async move {
-            if let Some(dials) = dials {
-                dials.wait(is_failing).await;
+        async move {
+            match dials {
+                Some(dials) if is_failing => dials.failing.wait().await,
+                Some(dials) => dials.healthy.wait().await,
+                None => {}
             }
             timeout(TIMEOUT, connecting)
                 .await
                 .map_err(|_| "connecting timed out")?
-        });
-        dialling
+        }
     })))
 }
 
@@ -77,22 +73,22 @@ fn route(
     config: &Config,
     allows_special: bool,
 ) -> Result<BoxCloneSyncService<Uri, ProxyStream, BoxError>, BoxError> {
+    let tcp = tcp(allows_special);
     let Some(proxy) = &config.proxy_url else {
         return Ok(BoxCloneSyncService::new(
-            tcp(allows_special)
-                .map_response(MaybeHttpsStream::Http)
+            tcp.map_response(MaybeHttpsStream::Http)
                 .map_err(BoxError::from),
         ));
     };
     let proxy = Matcher::builder()
         .all(proxy.to_string())
         .build()
-        .intercept(&config.cluster_url);
-    let proxy = proxy.filter(|proxy| matches!(proxy.uri().scheme_str(), Some("http" | "https")));
-    let proxy = proxy.ok_or("the proxy is neither an http:// nor an https:// one")?;
+        .intercept(&config.cluster_url)
+        .filter(|proxy| matches!(proxy.uri().scheme_str(), Some("http" | "https")))
+        .ok_or("the proxy is neither an http:// nor an https:// one")?;
     let mut tunnel = Tunnel::new(
         proxy.uri().clone(),
-        config.rustls_https_connector_with_connector(tcp(allows_special))?,
+        config.rustls_https_connector_with_connector(tcp)?,
     );
     if let Some(credentials) = proxy.basic_auth() {
         tunnel = tunnel.with_auth(credentials.clone());
@@ -101,9 +97,11 @@ fn route(
 }
 
 /// Where the server speaks no HTTP/2, keep-alive is what notices a dead peer: after 5 s and three probes.
-fn tcp(allows_special: bool) -> HttpConnector<DnsService> {
+fn tcp(
+    allows_special: bool,
+) -> HttpConnector<BoxCloneSyncService<dns::Name, Addresses, io::Error>> {
     let resolver =
-        GaiResolver::new().and_then(move |found: GaiAddrs| ready(allowed(found, allows_special)));
+        dns::GaiResolver::new().and_then(move |found| ready(allowed(found, allows_special)));
     let mut tcp = HttpConnector::new_with_resolver(BoxCloneSyncService::new(resolver));
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
@@ -119,10 +117,7 @@ pub fn is_dialable(ip: IpAddr) -> bool {
     ip.to_canonical().is_loopback() || is_usable(ip.to_canonical())
 }
 
-fn allowed(
-    found: impl Iterator<Item = SocketAddr>,
-    allows_special: bool,
-) -> io::Result<vec::IntoIter<SocketAddr>> {
+fn allowed(found: impl Iterator<Item = SocketAddr>, allows_special: bool) -> io::Result<Addresses> {
     let kept = Vec::from_iter(found.filter(|address| allows_special || is_dialable(address.ip())));
     if kept.is_empty() {
         Err(io::Error::other("the name has only special addresses"))

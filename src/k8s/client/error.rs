@@ -1,9 +1,13 @@
 //! What can go wrong with a call, and which answers mean that an object does not exist.
 
-use std::{fmt::Debug, time::Duration};
+use std::{error::Error, fmt::Debug, time::Duration};
 
-use kube::{Api, Resource};
+use kube::{
+    Api, Resource,
+    core::{Status, request},
+};
 use serde::de::DeserializeOwned;
+use tokio::time::{error::Elapsed, timeout};
 
 use crate::{limits::MemoryError, text};
 
@@ -16,6 +20,15 @@ pub const TIMEOUT: Duration = Duration::from_secs(15);
 pub struct ConnectionError {
     pub(super) origin: String,
     pub(super) cause: String,
+}
+
+impl ConnectionError {
+    pub(super) fn new(error: &dyn Error) -> Self {
+        Self {
+            origin: "the credentials".into(),
+            cause: text::causes(error),
+        }
+    }
 }
 
 /// A call that did not succeed.
@@ -76,24 +89,34 @@ impl From<kube::Error> for ApiError {
         let kube::Error::Api(status) = error else {
             return Self::Transport(text::causes(&error));
         };
-        let status = *status;
-        let message = status.message;
-        match status.details {
-            Some(details)
-                if status.code == 404
-                    && status.reason == "NotFound"
-                    && !details.name.is_empty() =>
-            {
+        let Status {
+            code,
+            message,
+            reason,
+            details,
+            ..
+        } = *status;
+        match details {
+            Some(details) if code == 404 && reason == "NotFound" && !details.name.is_empty() => {
                 Self::NotFound {
                     name: details.name,
                     message,
                 }
             }
-            _ => Self::Refused {
-                code: status.code,
-                message,
-            },
+            _ => Self::Refused { code, message },
         }
+    }
+}
+
+impl From<request::Error> for ApiError {
+    fn from(error: request::Error) -> Self {
+        kube::Error::BuildRequest(error).into()
+    }
+}
+
+impl From<Elapsed> for ApiError {
+    fn from(_: Elapsed) -> Self {
+        Self::Timeout
     }
 }
 
@@ -105,13 +128,11 @@ impl From<MemoryError> for ApiError {
 
 /// Gives a call [`TIMEOUT`].
 pub async fn within<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T, ApiError> {
-    Ok(tokio::time::timeout(TIMEOUT, call)
-        .await
-        .map_err(|_| ApiError::Timeout)??)
+    Ok(timeout(TIMEOUT, call).await??)
 }
 
 /// `None` if the API server says that the object `name` does not exist. A proxy's 404 stays an error.
-pub(super) fn found<T>(name: &str, result: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
+pub fn found<T>(name: &str, result: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
     match result {
         Err(ApiError::NotFound { name: missing, .. }) if missing == name => Ok(None),
         other => other.map(Some),

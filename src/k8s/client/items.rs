@@ -3,6 +3,7 @@
 use std::mem;
 
 use axum::body::Bytes;
+use futures::TryFutureExt;
 use http::{Request, Version};
 use http_body_util::{BodyExt, Limited};
 use kube::{client::Body, core::Status};
@@ -29,47 +30,32 @@ pub struct ItemStream {
     unread: Bytes,
     /// The beginning of a long item, in pieces.
     pieces: Vec<Box<[u8]>>,
-    pieces_length: usize,
     item: Vec<u8>,
     memory: Reservation,
     spent: usize,
 }
 
 impl ItemStream {
-    pub async fn of_list(
-        connection: &Connection,
-        request: Request<Vec<u8>>,
-    ) -> Result<Self, ApiError> {
-        Ok(Self {
-            frames: Some(ListFrames::default()),
-            ..Self::of_watch(connection, request).await?
-        })
-    }
-
-    pub async fn of_watch(
+    /// `frames` is for a list.
+    pub async fn open(
         connection: &Connection,
         mut request: Request<Vec<u8>>,
+        frames: Option<ListFrames>,
     ) -> Result<Self, ApiError> {
         request.extensions_mut().insert(Streamed);
         let (head, body) = within(connection.client().send(request.map(Body::from)))
             .await?
             .into_parts();
         if !head.status.is_success() {
-            let text = within(async {
-                Limited::new(body, LARGEST_REFUSAL)
-                    .collect()
-                    .await
-                    .map_err(kube::Error::Service)
-            });
-            let text = text.await?.to_bytes();
-            let message = serde_json::from_slice(&text).map(|status: Status| status.message);
-            let message = message.unwrap_or_else(|_| {
-                if connection.options().quotes_foreign_answers {
+            let text = Limited::new(body, LARGEST_REFUSAL).collect();
+            let text = within(text.map_err(kube::Error::Service)).await?.to_bytes();
+            let message = match serde_json::from_slice::<Status>(&text) {
+                Ok(status) => status.message,
+                Err(_) if connection.options().quotes_foreign_answers => {
                     String::from_utf8_lossy(&text).trim().into()
-                } else {
-                    "the answer is not an API server's".into()
                 }
-            });
+                Err(_) => "the answer is not an API server's".into(),
+            };
             return Err(ApiError::Refused {
                 code: head.status.as_u16(),
                 message,
@@ -78,12 +64,12 @@ impl ItemStream {
         Ok(Self {
             is_pinged: head.version == Version::HTTP_2,
             body,
-            frames: None,
+            frames,
             unread: Bytes::new(),
             pieces: Vec::new(),
-            pieces_length: 0,
+
             item: Vec::new(),
-            memory: connection.reserve_memory(),
+            memory: connection.options().reserve_memory(),
             spent: 0,
         })
     }
@@ -96,7 +82,7 @@ impl ItemStream {
                 tokio::task::yield_now().await;
             }
             let end = self.split();
-            let passing = self.pieces_length + self.envelope().len();
+            let passing = PIECE * self.pieces.len() + self.envelope().len();
             self.memory
                 .resize(PASSING_WEIGHT * passing + self.item.capacity())?;
             if let Some(end) = end {
@@ -106,11 +92,10 @@ impl ItemStream {
                 return Ok(Some(item));
             }
             self.unread = Bytes::new();
-            if self.item.len() >= PIECE {
-                self.pieces_length += self.item.len();
-                self.pieces.extend(self.item.chunks(PIECE).map(Box::from));
-                self.item.clear();
-            }
+            let whole_pieces = self.item.chunks_exact(PIECE);
+            let rest = whole_pieces.remainder().len();
+            self.pieces.extend(whole_pieces.map(Box::from));
+            self.item.drain(..self.item.len() - rest);
             let Some(frame) = self.body.frame().await else {
                 return Ok(None);
             };
@@ -129,7 +114,7 @@ impl ItemStream {
         if self.pieces.is_empty() {
             return end;
         }
-        self.pieces_length = 0;
+
         self.pieces.push(end.into());
         mem::take(&mut self.pieces).concat()
     }

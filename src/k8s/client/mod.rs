@@ -11,20 +11,25 @@ mod object;
 mod options;
 mod peer;
 mod proxy;
+mod signal;
 mod source;
 mod status;
 mod tasks;
 mod transport;
 mod watch;
+mod watch_state;
 
 pub use connection::Connection;
-pub use credentials::{Credentials, client_config};
-pub(crate) use dial::is_dialable;
-pub use error::{ApiError, ConnectionError, TIMEOUT, get_named, within};
-pub(crate) use object::{Decode, Decoded, whole};
-pub use object::{Key, Meta, Object};
-pub(crate) use options::{ClientOptions, FleetLimits};
-pub use source::{ApiSource, Kind};
-pub use status::SyncStatus;
-pub(crate) use status::{SourceState, States};
-pub use watch::{Signal, Update};
+
+pub(crate) use self::{
+    credentials::{Credentials, client_config, files_named_in},
+    dial::is_dialable,
+    error::{ApiError, ConnectionError, TIMEOUT, get_named, within},
+    object::{Key, Meta, Object},
+    options::{ClientOptions, FleetLimits},
+    proxy::host_ip,
+    signal::Signal,
+    source::ApiSource,
+    status::{SourceState, States, SyncStatus},
+    watch_state::Update,
+};

@@ -23,7 +23,7 @@ pub struct Meta {
     /// Set while finalizers hold the object.
     pub deletion_timestamp: Option<Timestamp>,
     /// Left as JSON, since few are ever read.
-    pub annotations: Option<Box<RawValue>>,
+    annotations: Option<Box<RawValue>>,
     // An update that left these out would erase them.
     labels: Option<Box<RawValue>>,
     generate_name: Option<String>,
@@ -32,7 +32,7 @@ pub struct Meta {
 }
 
 /// Tells an object from the others of its kind.
-#[derive(Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
+#[derive(Clone, Debug, Default, Eq, Hash, Ord, PartialEq, PartialOrd)]
 pub struct Key {
     /// Empty for a cluster-wide object.
     pub namespace: String,
@@ -41,16 +41,23 @@ pub struct Key {
 }
 
 impl fmt::Display for Key {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let separator = if self.namespace.is_empty() { "" } else { "/" };
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self { namespace, name } = self;
+        let separator = if namespace.is_empty() { "" } else { "/" };
         f.write_str(&crate::text::excerpt(&format!(
-            "{}{separator}{}",
-            self.namespace, self.name
+            "{namespace}{separator}{name}"
         )))
     }
 }
 
 impl Meta {
+    /// That of any object, even one that cannot be read otherwise.
+    pub fn of(json: &str) -> Self {
+        serde_json::from_str::<Bare>(json)
+            .unwrap_or_default()
+            .metadata
+    }
+
     /// Namespace and name.
     pub fn key(&self) -> Key {
         Key {
@@ -60,43 +67,36 @@ impl Meta {
     }
 
     /// Without the fields that can be large.
-    pub(crate) fn bare(&self) -> Self {
-        let Self {
-            name,
-            uid,
-            resource_version,
-            creation_timestamp,
-            ..
-        } = self;
-        let name = name.clone();
-        let uid = uid.clone();
-        let resource_version = resource_version.clone();
+    pub fn bare(&self) -> Self {
         Self {
-            name,
-            uid,
-            resource_version,
-            creation_timestamp: *creation_timestamp,
+            name: self.name.clone(),
+            uid: self.uid.clone(),
+            resource_version: self.resource_version.clone(),
+            creation_timestamp: self.creation_timestamp,
             ..Self::default()
         }
     }
 
-    pub(crate) fn has_labels(&self) -> bool {
+    pub fn has_labels(&self) -> bool {
         self.labels.is_some()
     }
 
-    pub(crate) fn labels(&self) -> HashMap<String, String> {
-        let json = self.labels.as_ref().map_or("{}", |labels| labels.get());
-        serde_json::from_str(json).unwrap_or_default()
+    pub fn labels(&self) -> HashMap<String, String> {
+        parse(&self.labels).unwrap_or_default()
     }
 
-    /// The value of one label.
-    pub(crate) fn label(&self, key: &str) -> Option<String> {
-        self.labels().remove(key)
+    /// A struct takes only the annotations that it names.
+    pub fn annotations<T: DeserializeOwned>(&self) -> Option<T> {
+        parse(&self.annotations)
     }
 }
 
+fn parse<T: DeserializeOwned>(json: &Option<Box<RawValue>>) -> Option<T> {
+    serde_json::from_str(json.as_ref()?.get()).ok()
+}
+
 /// The part of an object that somebody needs.
-pub trait Object: Clone + DeserializeOwned + Send + 'static {
+pub trait Object: DeserializeOwned + Send + 'static {
     /// Its `metadata`.
     fn meta(&self) -> &Meta;
 
@@ -104,11 +104,16 @@ pub trait Object: Clone + DeserializeOwned + Send + 'static {
     fn weight(&self, length: usize) -> usize {
         length
     }
+
+    /// False for one that lists and watches should pass over, where no selector can express that.
+    fn is_wanted(&self) -> bool {
+        true
+    }
 }
 
 /// An object of which only the metadata matters.
-#[derive(Clone, Default, Deserialize)]
-pub(super) struct Bare {
+#[derive(Default, Deserialize)]
+pub struct Bare {
     metadata: Meta,
 }
 
@@ -116,37 +121,4 @@ impl Object for Bare {
     fn meta(&self) -> &Meta {
         &self.metadata
     }
-}
-
-/// What is kept of an object, with what a watcher must know of it.
-pub(crate) struct Decoded<T> {
-    pub key: Key,
-    /// Its resourceVersion.
-    pub version: String,
-    /// About how many bytes keeping it takes, besides its key.
-    pub weight: usize,
-    pub value: T,
-}
-
-/// Reads one object's JSON.
-pub(crate) type Decode<'a, T> = &'a (dyn Fn(&str) -> serde_json::Result<Decoded<T>> + Sync);
-
-/// The [`Decode`] of any [`Object`].
-pub(crate) fn whole<T: Object>(json: &str) -> serde_json::Result<Decoded<T>> {
-    let value: T = serde_json::from_str(json)?;
-    let key = value.meta().key();
-    let version = value.meta().resource_version.clone();
-    Ok(Decoded {
-        weight: value.weight(json.len()),
-        key,
-        version,
-        value,
-    })
-}
-
-/// Even of an object that cannot be read otherwise.
-pub(super) fn meta_of(json: &str) -> Meta {
-    serde_json::from_str::<Bare>(json)
-        .unwrap_or_default()
-        .metadata
 }

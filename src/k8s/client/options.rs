@@ -2,10 +2,11 @@
 
 use std::{sync::Arc, time::Duration};
 
-use crate::limits::{BusyQueue, CpuAccount, FifoLimiter, MemoryAccount, MemoryBudget, Rate};
+use governor::DefaultDirectRateLimiter;
+
+use crate::limits::{CpuAccount, FifoLimiter, MemoryAccount, MemoryBudget, Rate, Reservation};
 
 /// The default suits the operator's own cluster.
-#[derive(Clone)]
 pub struct ClientOptions {
     /// The most bytes in an answer that is read whole.
     pub max_answer: usize,
@@ -24,10 +25,16 @@ pub struct ClientOptions {
     /// Whether each source logs its own outages.
     pub logs_outages: bool,
     /// Limits the warnings about objects that cannot be read.
-    pub warning_rate: Option<Rate>,
+    pub warnings: Option<DefaultDirectRateLimiter>,
     pub dials: Option<Arc<DialLimiter>>,
     pub memory: Option<Arc<MemoryAccount>>,
     pub cpu: Option<Arc<CpuAccount>>,
+}
+
+impl ClientOptions {
+    pub fn reserve_memory(&self) -> Reservation {
+        Reservation::new(self.memory.clone())
+    }
 }
 
 impl Default for ClientOptions {
@@ -42,7 +49,7 @@ impl Default for ClientOptions {
             quotes_foreign_answers: true,
             watches_crds: true,
             logs_outages: true,
-            warning_rate: None,
+            warnings: None,
             dials: None,
             memory: None,
             cpu: None,
@@ -54,7 +61,6 @@ impl Default for ClientOptions {
 pub struct FleetLimits {
     dials: Arc<DialLimiter>,
     memory: Arc<MemoryBudget>,
-    busy: Arc<BusyQueue>,
 }
 
 impl FleetLimits {
@@ -66,7 +72,6 @@ impl FleetLimits {
         Self {
             dials: Arc::new(dials),
             memory: MemoryBudget::new(memory_budget),
-            busy: Arc::default(),
         }
     }
 
@@ -85,30 +90,22 @@ impl FleetLimits {
             watches_crds: false,
             // The fleet says once that a cluster is away.
             logs_outages: false,
-            warning_rate: Some(Rate {
-                burst: 5,
-                refill: Duration::from_secs(60),
-            }),
+            warnings: Some(
+                Rate {
+                    burst: 5,
+                    refill: Duration::from_secs(60),
+                }
+                .limiter(),
+            ),
             dials: Some(self.dials.clone()),
             memory: Some(self.memory.open_account()),
-            cpu: Some(CpuAccount::new(self.busy.clone())),
+            cpu: Some(CpuAccount::new()),
         }
     }
 }
 
 /// Limits new connections. Clusters whose last one brought no answer queue apart, and so hold up no other.
 pub struct DialLimiter {
-    healthy: FifoLimiter,
-    failing: FifoLimiter,
-}
-
-impl DialLimiter {
-    pub(super) async fn wait(&self, is_failing: bool) {
-        let queue = if is_failing {
-            &self.failing
-        } else {
-            &self.healthy
-        };
-        queue.wait().await;
-    }
+    pub healthy: FifoLimiter,
+    pub failing: FifoLimiter,
 }

@@ -1,5 +1,7 @@
-//! Which servers are reached without `$HTTPS_PROXY`, by Go's rules. kube and hyper-util know neither
-//! ports nor `*.` in `$NO_PROXY`, and send loopback through the proxy, so a kubeconfig that kubectl takes would fail.
+//! Which servers are reached without `$HTTPS_PROXY`, by Go's rules.
+//!
+//! kube's own support fails on an empty or odd entry in `$NO_PROXY`, sends loopback through the proxy, and drops even a
+//! kubeconfig's own `proxy-url`. So a setup that kubectl takes would fail.
 
 use std::{env, net::IpAddr};
 
@@ -14,28 +16,27 @@ pub fn is_bypassed(server: &Uri) -> bool {
 }
 
 fn is_listed(server: &Uri, list: &str) -> bool {
-    let host = server.host().unwrap_or_default().trim_matches(['[', ']']);
-    let is_loopback = host == "localhost"
-        || host
-            .parse::<IpAddr>()
-            .is_ok_and(|ip| ip.to_canonical().is_loopback());
+    if server.host() == Some("localhost") || host_ip(server).is_some_and(|ip| ip.is_loopback()) {
+        return true;
+    }
     // The matcher knows neither ports nor `*.`.
     let port = format!(":{}", server.port_u16().unwrap_or(443));
-    let entries = list
+    let entries: Vec<_> = list
         .split(',')
         .map(str::trim)
-        .map(|entry| entry.strip_suffix(&port).unwrap_or(entry));
-    let entries: Vec<_> = entries
+        .map(|entry| entry.strip_suffix(&port).unwrap_or(entry))
         .map(|entry| entry.trim_start_matches("*.").trim_matches(['[', ']']))
         .collect();
-    is_loopback || entries.contains(&"*") || {
-        Matcher::builder()
-            .all("proxy.invalid")
-            .no(entries.join(","))
-            .build()
-            .intercept(server)
-            .is_none()
-    }
+    let matcher = Matcher::builder()
+        .all("proxy.invalid")
+        .no(entries.join(","));
+    entries.contains(&"*") || matcher.build().intercept(server).is_none()
+}
+
+/// A URL's host, if that is an IP.
+pub fn host_ip(url: &Uri) -> Option<IpAddr> {
+    let ip: IpAddr = url.host()?.trim_matches(['[', ']']).parse().ok()?;
+    Some(ip.to_canonical())
 }
 
 #[cfg(test)]

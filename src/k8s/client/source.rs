@@ -1,167 +1,133 @@
-//! A set of objects on an API server, and single reads of it.
+//! A set of objects on an API server, and the calls that read it.
 
 use std::fmt;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ListMeta;
 use kube::{
-    api::{GetParams, ListParams},
-    core::Request,
+    api::{ListParams, WatchParams},
+    core::{ListMeta, Request},
 };
 use serde::Deserialize;
 use tokio::time::timeout;
 use tracing::warn;
 
-use super::{
-    ApiError, Connection, TIMEOUT,
-    error::found,
-    items::ItemStream,
-    object::{Bare, Decode, Decoded, Object, meta_of, whole},
-    within,
-};
+use super::{ApiError, Connection, Meta, Object, TIMEOUT, error::found, items::ItemStream, within};
 use crate::text;
 
 /// The API server holds a page whole.
 const PAGE: u32 = 100;
 
-/// A resource of the API.
-#[derive(Clone, Debug)]
-pub struct Kind {
-    /// Empty for the core group.
-    pub group: &'static str,
-    /// `None` for whichever the server prefers.
-    pub version: Option<String>,
-    /// The resource's name in URLs.
-    pub plural: &'static str,
-}
-
-impl Kind {
-    /// A resource that every server has in `v1`.
-    pub fn v1(group: &'static str, plural: &'static str) -> Self {
-        Self {
-            group,
-            version: Some("v1".into()),
-            plural,
-        }
-    }
-
-    /// A resource that a server may lack, in the version that it prefers.
-    pub fn discovered(group: &'static str, plural: &'static str) -> Self {
-        Self {
-            group,
-            version: None,
-            plural,
-        }
-    }
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{}{}{}",
-            self.plural,
-            if self.group.is_empty() { "" } else { "." },
-            self.group
-        )
-    }
-}
-
-/// All objects of a kind, or some of them.
+/// All objects of a resource, or some of them.
 #[derive(Clone)]
 pub struct ApiSource {
-    pub(super) connection: Connection,
-    pub(super) kind: Kind,
-    pub(super) namespace: Option<String>,
-    pub(super) name: Option<String>,
-    pub(super) labels: Option<String>,
-    pub(super) is_vital: bool,
-    /// Whether it has an entry in its connection's states.
-    pub(super) is_listed: bool,
-    pub(super) keeps: fn(&str) -> bool,
+    pub connection: Connection,
+    /// Empty for the core group.
+    pub group: &'static str,
+    /// The resource's name in URLs.
+    pub plural: &'static str,
+    /// `None` for whichever the server prefers.
+    pub version: Option<String>,
+    pub namespace: Option<String>,
+    pub name: Option<String>,
+    /// A label selector.
+    pub labels: Option<String>,
+    /// Whether nodevet cannot do without it, so that a refusal is retried soon.
+    pub is_vital: bool,
+    /// Whether its watch has an entry in its connection's states.
+    pub is_reported: bool,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(default)]
 struct ListPage {
-    #[serde(default)]
     kind: String,
-    #[serde(default)]
     metadata: ListMeta,
 }
 
 impl ApiSource {
-    /// All objects of a kind.
-    pub fn new(connection: &Connection, kind: Kind) -> Self {
+    /// All objects of a resource that a server may lack, in the version that it prefers.
+    pub fn discovered(connection: &Connection, group: &'static str, plural: &'static str) -> Self {
         Self {
             connection: connection.clone(),
-            kind,
+            group,
+            plural,
+            version: None,
             namespace: None,
             name: None,
             labels: None,
             is_vital: false,
-            is_listed: true,
-            keeps: |_| true,
+            is_reported: true,
         }
     }
 
-    /// All objects of a resource that every server has in `v1`. The core group is empty.
+    /// All objects of a resource that every server has in `v1`.
     pub fn v1(connection: &Connection, group: &'static str, plural: &'static str) -> Self {
-        Self::new(connection, Kind::v1(group, plural))
-    }
-
-    /// All objects of a resource that a server may lack, in the version that it prefers.
-    pub fn discovered(connection: &Connection, group: &'static str, plural: &'static str) -> Self {
-        Self::new(connection, Kind::discovered(group, plural))
+        Self {
+            version: Some("v1".into()),
+            ..Self::discovered(connection, group, plural)
+        }
     }
 
     /// Narrows it to one object. RBAC narrowed to that name is enough to list and watch it.
-    pub fn named(self, namespace: Option<&str>, name: &str) -> Self {
-        Self {
-            name: Some(name.into()),
-            ..self.selecting(namespace, None)
-        }
+    pub fn named(mut self, namespace: Option<&str>, name: &str) -> Self {
+        self.name = Some(name.into());
+        self.selecting(namespace, None)
     }
 
     /// Narrows it to a namespace and a label selector.
-    pub fn selecting(self, namespace: Option<&str>, labels: Option<&str>) -> Self {
-        Self {
-            namespace: namespace.map(String::from),
-            labels: labels.map(String::from),
-            ..self
+    pub fn selecting(mut self, namespace: Option<&str>, labels: Option<&str>) -> Self {
+        self.namespace = namespace.map(String::from);
+        self.labels = labels.map(String::from);
+        self
+    }
+
+    pub fn vital(mut self) -> Self {
+        self.is_vital = true;
+        self
+    }
+
+    pub fn unreported(mut self) -> Self {
+        self.is_reported = false;
+        self
+    }
+
+    /// Such as `nodes` or `machines.cluster.x-k8s.io`.
+    pub fn resource(&self) -> String {
+        match self.group {
+            "" => self.plural.into(),
+            group => format!("{}.{group}", self.plural),
         }
     }
 
-    /// Marks it as one that nodevet cannot do without, so that a refusal is retried soon.
-    pub fn vital(self) -> Self {
-        Self {
-            is_vital: true,
-            ..self
-        }
-    }
-
-    /// Keeps it out of its connection's states.
-    pub(crate) fn unlisted(self) -> Self {
-        Self {
-            is_listed: false,
-            ..self
-        }
-    }
-
-    /// Passes over the objects whose names fail `keeps`, which no selector can express.
-    pub(crate) fn keeping(self, keeps: fn(&str) -> bool) -> Self {
-        Self { keeps, ..self }
-    }
-
-    /// The collection's URL path in one version.
-    pub fn path(&self, version: &str) -> String {
-        let Kind { group, plural, .. } = &self.kind;
-        let root = if group.is_empty() {
-            "/api".to_owned()
-        } else {
-            format!("/apis/{group}")
+    /// Builds the calls on the collection in one version.
+    pub fn request(&self, version: &str) -> Request {
+        let mut path = match self.group {
+            "" => format!("/api/{version}/"),
+            group => format!("/apis/{group}/{version}/"),
         };
-        match &self.namespace {
-            Some(namespace) => format!("{root}/{version}/namespaces/{namespace}/{plural}"),
-            None => format!("{root}/{version}/{plural}"),
+        if let Some(namespace) = &self.namespace {
+            path += &format!("namespaces/{namespace}/");
+        }
+        Request::new(path + self.plural)
+    }
+
+    /// One object as it is stored now.
+    pub async fn get<T: Object>(&self, version: &str, name: &str) -> Result<Option<T>, ApiError> {
+        let json = self.get_json(version, name).await?;
+        Ok(json.and_then(|json| self.parse(&json)))
+    }
+
+    pub(super) async fn get_json(
+        &self,
+        version: &str,
+        name: &str,
+    ) -> Result<Option<String>, ApiError> {
+        let request = self.request(version).get(name, &Default::default())?;
+        match found(
+            name,
+            within(self.connection.client().request_text(request)).await,
+        )? {
+            Some(json) if Meta::of(&json).name != name => Err(ApiError::Malformed("that object")),
+            json => Ok(json),
         }
     }
 
@@ -171,113 +137,49 @@ impl ApiSource {
         version: &str,
         mut each: impl FnMut(T),
     ) -> Result<String, ApiError> {
-        let each = |object: Decoded<T>| {
-            each(object.value);
+        let each = |json: &str| {
+            if let Some(object) = self.parse(json) {
+                each(object);
+            }
             Ok(())
         };
-        self.list_as(version, &whole, each).await
+        self.list_json(version, each).await
     }
 
-    /// One object as it is stored now.
-    pub async fn get<T: Object>(&self, version: &str, name: &str) -> Result<Option<T>, ApiError> {
-        Ok(self
-            .get_as(version, name, &whole)
-            .await?
-            .map(|object| object.value))
-    }
-
-    /// Like [`ApiSource::list`], but for one named object it needs only the right to `get`.
-    pub async fn read<T: Object>(
+    pub(super) async fn list_json(
         &self,
         version: &str,
-        each: impl FnMut(T),
-    ) -> Result<(), ApiError> {
-        self.read_as(version, &whole, each).await
-    }
-
-    pub(crate) async fn read_as<T>(
-        &self,
-        version: &str,
-        decode: Decode<'_, T>,
-        mut each: impl FnMut(T),
-    ) -> Result<(), ApiError> {
-        let mut each = |object: Decoded<T>| {
-            each(object.value);
-            Ok(())
-        };
-        match &self.name {
-            Some(name) => self
-                .get_as(version, name, decode)
-                .await?
-                .map_or(Ok(()), &mut each),
-            None => self.list_as(version, decode, each).await.map(drop),
-        }
-    }
-
-    pub(crate) async fn get_as<T>(
-        &self,
-        version: &str,
-        name: &str,
-        decode: Decode<'_, T>,
-    ) -> Result<Option<Decoded<T>>, ApiError> {
-        let request = built(Request::new(self.path(version)).get(name, &GetParams::default()))?;
-        let Some(json) = found(
-            name,
-            within(self.connection.client().request_text(request)).await,
-        )?
-        else {
-            return Ok(None);
-        };
-        if meta_of(&json).name != name {
-            return Err(ApiError::Malformed("that object"));
-        }
-        Ok(self.understood(&json, decode))
-    }
-
-    pub(super) async fn list_as<T>(
-        &self,
-        version: &str,
-        decode: Decode<'_, T>,
-        mut each: impl FnMut(Decoded<T>) -> Result<(), ApiError>,
+        mut each: impl FnMut(&str) -> Result<(), ApiError>,
     ) -> Result<String, ApiError> {
-        let mut token = None;
         let mut left = self.connection.options().max_list;
-        let mut spend = |items: u32| {
+        let mut spend = |items| {
             left = left
                 .checked_sub(items)
                 .ok_or_else(|| ApiError::OverLimit("the list does not end".into()))?;
             Ok::<_, ApiError>(())
         };
+        let mut params = ListParams {
+            label_selector: self.labels.clone(),
+            field_selector: self.fields(),
+            limit: Some(PAGE),
+            ..Default::default()
+        };
         loop {
-            let request = {
-                let label_selector = self.labels.clone();
-                let field_selector = self.fields();
-                let params = ListParams {
-                    label_selector,
-                    field_selector,
-                    continue_token: token,
-                    ..Default::default()
-                };
-                built(Request::new(self.path(version)).list(&params.limit(PAGE)))?
-            };
             spend(PAGE)?;
-            let mut items = Box::pin(ItemStream::of_list(&self.connection, request)).await?;
-            while let Some(json) = timeout(TIMEOUT, items.next())
-                .await
-                .map_err(|_| ApiError::Timeout)??
-            {
+            let request = self.request(version).list(&params)?;
+            let items = ItemStream::open(&self.connection, request, Some(Default::default()));
+            let mut items = Box::pin(items).await?;
+            while let Some(json) = timeout(TIMEOUT, items.next()).await?? {
                 spend(1)?;
-                if let Some(object) = self.understood(&json, decode) {
-                    each(object)?;
-                }
+                each(&json)?;
             }
-            let page = match serde_json::from_slice::<ListPage>(items.envelope()) {
-                // Any other JSON would pass for a list with no items.
-                Ok(page) if page.kind.ends_with("List") => page,
-                _ => return Err(ApiError::Malformed("a whole list")),
-            };
-            token = page.metadata.continue_.filter(|token| !token.is_empty());
-            if token.is_none() {
+            let page: ListPage = serde_json::from_slice(items.envelope()).unwrap_or_default();
+            // Any other JSON would pass for a list with no items.
+            if !page.kind.ends_with("List") {
+                return Err(ApiError::Malformed("a whole list"));
+            }
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
                 return Ok(page.metadata.resource_version.unwrap_or_default());
             }
         }
@@ -285,48 +187,55 @@ impl ApiSource {
 
     /// The server's newest resourceVersion, from a list that finds one object at most.
     pub(super) async fn revision(&self, version: &str) -> Result<String, ApiError> {
-        let one = Self {
-            name: self.name.clone().or_else(|| Some("nodevet".into())),
-            ..self.clone()
-        };
-        one.list_as(version, &whole::<Bare>, |_| Ok(())).await
+        let mut one = self.clone();
+        one.name.get_or_insert("nodevet".into());
+        one.list_json(version, |_| Ok(())).await
     }
 
-    pub(super) fn fields(&self) -> Option<String> {
-        self.name
-            .as_ref()
-            .map(|name| format!("metadata.name={name}"))
+    /// The events after `position`. The server ends them after `seconds`.
+    pub(super) async fn events(
+        &self,
+        version: &str,
+        position: &str,
+        seconds: u32,
+    ) -> Result<ItemStream, ApiError> {
+        let params = WatchParams {
+            label_selector: self.labels.clone(),
+            field_selector: self.fields(),
+            timeout: Some(seconds),
+            ..Default::default()
+        };
+        let request = self.request(version).watch(&params, position)?;
+        ItemStream::open(&self.connection, request, None).await
+    }
+
+    fn fields(&self) -> Option<String> {
+        Some(format!("metadata.name={}", self.name.as_ref()?))
     }
 
     /// An object that cannot be read affects no other.
-    pub(super) fn understood<T>(&self, json: &str, decode: Decode<'_, T>) -> Option<Decoded<T>> {
-        match decode(json) {
-            Ok(object) => (self.keeps)(&object.key.name).then_some(object),
-            Err(error) => {
-                if self.connection.may_warn() {
-                    let key = meta_of(json).key();
-                    let cause = text::excerpt(&error.to_string());
-                    warn!(
-                        "ignoring {} {key}, which cannot be read: {cause}",
-                        self.kind
-                    );
-                }
-                None
-            }
+    pub(super) fn parse<T: Object>(&self, json: &str) -> Option<T> {
+        let parsed = serde_json::from_str(json);
+        let limiter = self.connection.options().warnings.as_ref();
+        if let Err(error) = &parsed
+            && limiter.is_none_or(|limiter| limiter.check().is_ok())
+        {
+            let key = Meta::of(json).key();
+            let cause = text::excerpt(&error.to_string());
+            warn!(
+                "ignoring {} {key}, which cannot be read: {cause}",
+                self.resource()
+            );
         }
+        parsed.ok().filter(T::is_wanted)
     }
 }
 
 impl fmt::Display for ApiSource {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.kind.fmt(f)?;
-        if let Some(name) = &self.name {
-            write!(f, "/{name}")?;
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match &self.name {
+            Some(name) => write!(f, "{}/{name}", self.resource()),
+            None => f.write_str(&self.resource()),
         }
-        Ok(())
     }
-}
-
-pub(super) fn built<T>(request: Result<T, kube::core::request::Error>) -> Result<T, ApiError> {
-    Ok(request.map_err(kube::Error::BuildRequest)?)
 }

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 /// How far a source's objects can be trusted.
-#[derive(Clone, Debug, Eq, PartialEq)]
+#[derive(Clone, Debug, Eq, PartialEq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum SyncStatus {
     /// They are watched, in this API version.
     Current(String),
@@ -16,8 +17,12 @@ pub enum SyncStatus {
 }
 
 impl SyncStatus {
+    pub fn is_current(&self) -> bool {
+        matches!(self, Self::Current(_))
+    }
+
     /// Whether all objects that exist are known.
-    pub(crate) fn is_complete(&self) -> bool {
+    pub fn is_complete(&self) -> bool {
         matches!(self, Self::Current(_) | Self::Absent)
     }
 }

@@ -22,7 +22,7 @@ use tokio::{
 use tower::{BoxError, ServiceBuilder};
 
 use super::{
-    ClientOptions,
+    ClientOptions, ConnectionError,
     dial::{Connector, connector},
     peer::Peer,
 };
@@ -52,10 +52,14 @@ struct Transport {
 
 /// It never retries: callers back off themselves, and must learn at once that the server is in trouble.
 pub fn client(
-    mut config: Config,
+    config: Config,
     options: &ClientOptions,
-    peer: Arc<Peer>,
-) -> Result<Client, BoxError> {
+    peer: &Arc<Peer>,
+) -> Result<Client, ConnectionError> {
+    build(config, options, peer.clone()).map_err(|error| ConnectionError::new(&*error))
+}
+
+fn build(mut config: Config, options: &ClientOptions, peer: Arc<Peer>) -> Result<Client, BoxError> {
     if let Some(token) = &mut config.auth_info.token {
         *token = token.expose_secret().trim().into();
         // kube would panic.

@@ -1,6 +1,5 @@
 //! Kubelet CSRs: how to read one, and how to approve one.
 
-mod approve;
 mod approved;
 mod needed;
 mod object;
@@ -8,11 +7,12 @@ mod pending;
 pub(crate) mod pkcs10;
 mod record;
 
-pub(crate) use approve::write_approval;
-pub(crate) use approved::APPROVAL_REASON;
-pub(crate) use approved::{ApprovedCsr, ForeignApproval};
-pub(crate) use needed::still_needed;
-pub(crate) use object::{CsrObject, csr_source};
-pub(crate) use pending::Csr;
 pub use pkcs10::Pkcs10;
-pub(crate) use record::ApprovalRecord;
+
+pub(crate) use self::{
+    approved::{APPROVAL_REASON, ApprovedCsr, ForeignApproval},
+    needed::still_needed,
+    object::CsrObject,
+    pending::{Csr, csr_source},
+    record::{approve_with_record, write_approval},
+};

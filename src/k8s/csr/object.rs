@@ -1,6 +1,6 @@
 //! A CertificateSigningRequest as the API server sends it, and whether a kubelet could have made it.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use data_encoding::BASE64_MIME;
 use jiff::Timestamp;
@@ -14,7 +14,7 @@ use super::{
     record,
 };
 use crate::{
-    k8s::client::{ApiSource, Connection, Meta, Object},
+    k8s::client::{Meta, Object},
     policy::{Entry, Gate, Identity, NodeName},
     text,
 };
@@ -25,27 +25,17 @@ const MAX_KEPT_SANS: usize = 64;
 /// About what an [`ApprovedCsr`] takes.
 const APPROVED_WEIGHT: usize = 512;
 
-/// All CSRs of a cluster.
-pub fn csr_source(connection: &Connection) -> ApiSource {
-    ApiSource::v1(
-        connection,
-        "certificates.k8s.io",
-        "certificatesigningrequests",
-    )
-    .vital()
-}
-
 /// A CSR as the API server sends it.
 #[derive(Clone, Deserialize)]
 pub struct CsrObject {
     metadata: Meta,
-    spec: Spec,
-    status: Option<Status>,
+    spec: CsrSpec,
+    status: Option<CsrStatus>,
 }
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Spec {
+struct CsrSpec {
     #[serde(deserialize_with = "base64")]
     request: Vec<u8>,
     signer_name: String,
@@ -56,7 +46,7 @@ struct Spec {
 }
 
 #[derive(Clone, Deserialize)]
-struct Status {
+struct CsrStatus {
     conditions: Option<Vec<Value>>,
 }
 
@@ -195,8 +185,8 @@ impl CsrObject {
     pub fn parse(self) -> Option<Csr> {
         let mut csr = self.unparsed()?;
         csr.is_whole = true;
-        csr.sans = Pkcs10::parse_with_key(&self.spec.request).and_then(|(request, key)| {
-            csr.key = Some(key);
+        csr.sans = Pkcs10::parse(&self.spec.request).and_then(|request| {
+            csr.key = Some(request.key.clone());
             // For a serving CSR the API server has checked the requester, while the subject is only a claim.
             if csr.gate == Gate::Client {
                 csr.node = node_of(&request.common_name).unwrap_or_else(NodeName::unknown);
@@ -273,9 +263,11 @@ impl CsrObject {
     }
 }
 
-impl Spec {
+impl CsrSpec {
     fn check(&self, gate: Gate, request: Pkcs10) -> Result<Vec<Entry>, BadRequest> {
-        let Pkcs10 { common_name, sans } = request;
+        let Pkcs10 {
+            common_name, sans, ..
+        } = request;
         if node_of(&common_name).is_none() {
             return Err(BadRequest::NotANode(text::excerpt(&common_name)));
         }
@@ -285,12 +277,11 @@ impl Spec {
         } else {
             "client auth"
         };
-        let usages = self.usages.as_deref().unwrap_or_default();
-        let is_allowed = |usage: &String| {
-            ["digital signature", "key encipherment", purpose].contains(&usage.as_str())
-        };
-        let has = |wanted: &str| usages.iter().any(|usage| usage == wanted);
-        if !has("digital signature") || !has(purpose) || !usages.iter().all(is_allowed) {
+        let usages = self.usages.iter().flatten().map(String::as_str);
+        let usages: BTreeSet<_> = usages
+            .filter(|usage| *usage != "key encipherment")
+            .collect();
+        if usages != ["digital signature", purpose].into() {
             return Err(BadRequest::Usages(purpose));
         }
 

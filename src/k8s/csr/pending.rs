@@ -7,13 +7,23 @@ use serde_json::Value;
 
 use super::pkcs10::BadRequest;
 use crate::{
-    k8s::client::Meta,
+    k8s::client::{ApiSource, Connection, Meta},
     policy::{Config, Entry, Evidence, Gate, Identity, Need, NodeName, Request, Verdict, View},
     text,
 };
 
 /// How many SANs are kept of a CSR that is too large to keep.
 const SAMPLE_SIZE: usize = 8;
+
+/// All CSRs of a cluster.
+pub fn csr_source(connection: &Connection) -> ApiSource {
+    ApiSource::v1(
+        connection,
+        "certificates.k8s.io",
+        "certificatesigningrequests",
+    )
+    .vital()
+}
 
 /// A request to one of the two kubelet signers.
 pub struct Csr {
@@ -110,9 +120,10 @@ impl Csr {
             node: self.node.clone(),
             conditions: Vec::new(),
             sans: self
-                .bad_request()
-                .cloned()
-                .map_or_else(|| Ok(sample.collect()), Err),
+                .sans
+                .as_ref()
+                .map(|_| sample.collect())
+                .map_err(Clone::clone),
             key: None,
             username: self.username.clone(),
             groups: Vec::new(),

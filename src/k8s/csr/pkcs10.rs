@@ -5,6 +5,7 @@
 
 use std::{collections::HashSet, net::IpAddr};
 
+use itertools::Itertools;
 use ring::digest::{SHA256, digest};
 use x509_parser::{
     asn1_rs::{Any, Class, FromDer, Oid, Tag},
@@ -17,7 +18,7 @@ use x509_parser::{
 
 use crate::policy::{AddressType, Entry, MAX_ADDRESSES, NodeName};
 
-pub(super) const NODE_GROUP: &str = "system:nodes";
+pub const NODE_GROUP: &str = "system:nodes";
 const SMALLEST_RSA_KEY: usize = 2048;
 
 /// Why no kubelet would have made a request.
@@ -62,28 +63,22 @@ pub struct Pkcs10 {
     pub common_name: String,
     /// `None` if there is no SAN extension.
     pub sans: Option<Vec<Entry>>,
+    /// The SHA-256 digest of its SubjectPublicKeyInfo.
+    pub key: Box<[u8]>,
 }
 
 impl Pkcs10 {
     /// Reads `spec.request`, and checks all that needs no other field.
     pub fn parse(text: &[u8]) -> Result<Self, BadRequest> {
-        Self::parse_with_key(text).map(|(request, _)| request)
-    }
-
-    /// Also returns the SHA-256 digest of its SubjectPublicKeyInfo.
-    pub fn parse_with_key(text: &[u8]) -> Result<(Self, Box<[u8]>), BadRequest> {
         let block = pem::parse(text).map_err(|_| BadRequest::Pem)?;
-        let openings = text
-            .windows(b"-----BEGIN".len())
-            .filter(|window| window == b"-----BEGIN")
-            .count();
+        let openings = memchr::memmem::find_iter(text, "-----BEGIN").count();
         if openings != 1
             || block.tag() != "CERTIFICATE REQUEST"
             || block.headers().iter().next().is_some()
         {
             return Err(BadRequest::Pem);
         }
-        let request: X509CertificationRequest<'_> = whole(block.contents())?;
+        let request: X509CertificationRequest = whole(block.contents())?;
         let info = &request.certification_request_info;
         if let Ok(PublicKey::RSA(key)) = info.subject_pki.parsed()
             && bit_length(key.modulus) < SMALLEST_RSA_KEY
@@ -93,14 +88,11 @@ impl Pkcs10 {
         request
             .verify_signature()
             .map_err(|_| BadRequest::Signature)?;
-        let key = digest(&SHA256, info.subject_pki.raw).as_ref().into();
-        Ok((
-            Self {
-                common_name: common_name(&info.subject)?,
-                sans: requested_sans(info.raw)?,
-            },
-            key,
-        ))
+        Ok(Self {
+            common_name: common_name(&info.subject)?,
+            sans: requested_sans(info.raw)?,
+            key: digest(&SHA256, info.subject_pki.raw).as_ref().into(),
+        })
     }
 }
 
@@ -111,11 +103,11 @@ pub fn node_of(user: &str) -> Option<NodeName> {
 
 /// Also checks the organization, which decides the holder's groups.
 pub fn common_name(subject: &X509Name<'_>) -> Result<String, BadRequest> {
-    let attributes: Result<usize, _> = items(subject.as_raw())?
-        .into_iter()
-        .map(|set| Ok(items(set)?.len()))
-        .sum();
-    if attributes? != subject.iter_attributes().count() {
+    let mut attributes = 0;
+    for set in items(subject.as_raw())? {
+        attributes += items(set)?.len();
+    }
+    if attributes != subject.iter_attributes().count() {
         return Err(BadRequest::Der);
     }
     if only(subject.iter_organization()) != Some(NODE_GROUP) {
@@ -126,13 +118,8 @@ pub fn common_name(subject: &X509Name<'_>) -> Result<String, BadRequest> {
         .ok_or(BadRequest::CommonName)
 }
 
-fn only<'a>(
-    mut attributes: impl Iterator<Item = &'a AttributeTypeAndValue<'a>>,
-) -> Option<&'a str> {
-    match (attributes.next(), attributes.next()) {
-        (Some(only), None) => only.as_str().ok(),
-        _ => None,
-    }
+fn only<'a>(attributes: impl Iterator<Item = &'a AttributeTypeAndValue<'a>>) -> Option<&'a str> {
+    attributes.exactly_one().ok()?.as_str().ok()
 }
 
 fn requested_sans(info: &[u8]) -> Result<Option<Vec<Entry>>, BadRequest> {
@@ -144,7 +131,7 @@ fn requested_sans(info: &[u8]) -> Result<Option<Vec<Entry>>, BadRequest> {
         let [oid, values] = items(attribute)?[..] else {
             return Err(BadRequest::Der);
         };
-        if whole::<Oid<'_>, _>(oid)? == OID_PKCS9_EXTENSION_REQUEST {
+        if whole::<Oid, _>(oid)? == OID_PKCS9_EXTENSION_REQUEST {
             lists.extend(items(values)?);
         }
     }
@@ -156,7 +143,7 @@ fn requested_sans(info: &[u8]) -> Result<Option<Vec<Entry>>, BadRequest> {
     let mut seen = HashSet::new();
     let mut found = None;
     for extension in extensions {
-        let extension: X509Extension<'_> = whole(extension)?;
+        let extension: X509Extension = whole(extension)?;
         match extension.parsed_extension() {
             _ if !seen.insert(extension.oid.clone()) => return Err(BadRequest::Repeated),
             _ if extension.oid == OID_X509_EXT_SUBJECT_ALT_NAME => {
@@ -202,16 +189,15 @@ pub fn sans(extension: &[u8]) -> Result<Vec<Entry>, BadRequest> {
 
 /// Reads one value that leaves no byte over.
 fn whole<'a, T: FromDer<'a, E>, E>(der: &'a [u8]) -> Result<T, BadRequest> {
-    T::from_der(der)
-        .ok()
-        .filter(|(rest, _)| rest.is_empty())
-        .map(|(_, value)| value)
-        .ok_or(BadRequest::Der)
+    match T::from_der(der) {
+        Ok(([], value)) => Ok(value),
+        _ => Err(BadRequest::Der),
+    }
 }
 
 /// The encodings of the items in a SEQUENCE or a SET.
 fn items(der: &[u8]) -> Result<Vec<&[u8]>, BadRequest> {
-    let mut rest = whole::<Any<'_>, _>(der)?.data;
+    let mut rest = whole::<Any, _>(der)?.data;
     let mut items = Vec::new();
     while !rest.is_empty() {
         let (after, _) = Any::from_der(rest).map_err(|_| BadRequest::Der)?;

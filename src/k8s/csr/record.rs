@@ -1,9 +1,13 @@
-//! What an auditor needs to know of an approval. It goes into the log, and into the CSR's condition.
+//! Writes a CSR's approval, with what an auditor needs to know of it, and reads that record back.
 
+use kube::api::PostParams;
+use serde::de::IgnoredAny;
+use serde_json::json;
 use tracing::info;
 
-use super::pending::Csr;
+use super::{APPROVAL_REASON, Csr, csr_source};
 use crate::{
+    k8s::client::{ApiError, Connection, within},
     policy::{Gate, Source, Verdict},
     text,
 };
@@ -14,80 +18,83 @@ const MACHINE_FIELD: &str = "; machine: ";
 /// Room for some 500 names.
 const MAX_NAMES_LENGTH: usize = 32 << 10;
 
-/// Every field is printable.
-pub struct ApprovalRecord<'a> {
-    csr: &'a Csr,
-    verdict: &'a Verdict,
-    requester: String,
-    /// Each with its source.
-    names: String,
-    lifetime: String,
-    key: String,
+/// Approves a CSR as the approver. The record goes into the CSR's condition and into the log, as printable text.
+pub async fn approve_with_record(
+    connection: &Connection,
+    csr: &Csr,
+    verdict: &Verdict,
+) -> Result<(), ApiError> {
+    let sans = verdict
+        .accepted
+        .iter()
+        .map(|(san, source)| format!("{} ({source})", san.text()));
+    let names = match csr.gate {
+        Gate::Client => format!("system:node:{} ({})", csr.node, Source::Machine),
+        _ => text::list(sans),
+    };
+    let names = text::clip(&names, MAX_NAMES_LENGTH);
+    let requester = text::excerpt(&csr.username);
+    let lifetime = csr.lifetime_text();
+    let key = csr.key_fingerprint().unwrap_or_default();
+    let mut message = format!(
+        "{OPENING}{verdict}; requester: {requester}; lifetime: {lifetime}; key: {key}; names: {names}"
+    );
+    if let (Gate::Client, Some(machine)) = (csr.gate, verdict.matched.machine()) {
+        message += &format!(
+            "{MACHINE_FIELD}{machine}/{}",
+            text::excerpt(&verdict.matched.uid)
+        );
+    }
+    write_approval(connection, csr, APPROVAL_REASON, &message).await?;
+    let name = text::excerpt(&csr.meta.name);
+    info!(node = %csr.node, csr = name, requester, lifetime, key, names, "approved {} CSR {name} for {verdict}", csr.gate);
+    Ok(())
 }
 
-impl<'a> ApprovalRecord<'a> {
-    pub fn new(csr: &'a Csr, verdict: &'a Verdict) -> Self {
-        let names = match csr.gate {
-            Gate::Client => format!("system:node:{} ({})", csr.node, Source::Machine),
-            _ => text::list(
-                verdict
-                    .accepted
-                    .iter()
-                    .map(|(san, source)| format!("{} ({source})", san.text())),
-            ),
-        };
-        Self {
-            csr,
-            verdict,
-            requester: text::excerpt(&csr.username),
-            names: text::clip(&names, MAX_NAMES_LENGTH),
-            lifetime: csr.lifetime_text(),
-            key: csr.key_fingerprint().unwrap_or_default(),
-        }
-    }
-
-    pub fn message(&self) -> String {
-        let Self {
-            verdict,
-            requester,
-            names,
-            lifetime,
-            key,
-            ..
-        } = self;
-        let mut message = format!(
-            "{OPENING}{verdict}; requester: {requester}; lifetime: {lifetime}; key: {key}; names: {names}"
-        );
-        if let (Gate::Client, Some(machine)) = (self.csr.gate, verdict.matched.machine()) {
-            message += &format!(
-                "{MACHINE_FIELD}{machine}/{}",
-                text::excerpt(&verdict.matched.uid)
-            );
-        }
-        message
-    }
-
-    pub fn log(&self) {
-        let Self {
-            csr,
-            verdict,
-            requester,
-            names,
-            lifetime,
-            key,
-        } = self;
-        let name = text::excerpt(&csr.meta.name);
-        info!(node = %csr.node, csr = name, requester, lifetime, key, names, "approved {} CSR {name} for {verdict}", csr.gate);
-    }
+/// The uid and resourceVersion make sure that the approval lands on the very request that was judged.
+pub async fn write_approval(
+    connection: &Connection,
+    csr: &Csr,
+    reason: &str,
+    message: &str,
+) -> Result<(), ApiError> {
+    let mut conditions = csr.conditions.clone();
+    conditions.push(json!({
+        "type": "Approved",
+        "status": "True",
+        "reason": reason,
+        "message": message,
+        "lastUpdateTime": format!("{:.0}", connection.now()),
+    }));
+    let body = json!({
+        "apiVersion": "certificates.k8s.io/v1",
+        "kind": "CertificateSigningRequest",
+        "metadata": csr.meta,
+        "status": {"conditions": conditions},
+    });
+    let params = PostParams {
+        field_manager: Some("nodevet".into()),
+        dry_run: false,
+    };
+    let request = csr_source(connection).request("v1");
+    let request = request.replace_subresource(
+        "approval",
+        &csr.meta.name,
+        &params,
+        body.to_string().into(),
+    )?;
+    within(connection.client().request::<IgnoredAny>(request))
+        .await
+        .map(drop)
 }
 
 /// Whether the server or `nodevet recover` wrote this message.
-pub(super) fn is_by_nodevet(message: &str) -> bool {
+pub fn is_by_nodevet(message: &str) -> bool {
     message.starts_with(OPENING) || message.starts_with("Approved with nodevet recover")
 }
 
 /// The Machine that an approval's message names, and that Machine's uid.
-pub(super) fn machine_in(message: &str) -> Option<(&str, Option<&str>)> {
+pub fn machine_in(message: &str) -> Option<(&str, Option<&str>)> {
     let record = message.strip_prefix(OPENING)?;
     if let Some((_, field)) = record.rsplit_once(MACHINE_FIELD)
         && !field.contains(' ')

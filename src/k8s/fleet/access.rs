@@ -11,20 +11,20 @@ const LONGEST: usize = 256 << 10;
 /// What YAML's aliases may add to either.
 const MAX_REPEATED: usize = 8 << 20;
 
-#[derive(Clone, Deserialize)]
+#[derive(Deserialize)]
 struct DataObject<T> {
     metadata: Meta,
     data: Option<BTreeMap<String, T>>,
 }
 
-impl<T: Clone + DeserializeOwned + Send + 'static> Object for DataObject<T> {
+impl<T: DeserializeOwned + Send + 'static> Object for DataObject<T> {
     fn meta(&self) -> &Meta {
         &self.metadata
     }
 }
 
 /// The object's `data`, if it exists.
-pub async fn data_of<T: Clone + DeserializeOwned + Send + 'static>(
+pub async fn data_of<T: DeserializeOwned + Send + 'static>(
     management: &Connection,
     plural: &'static str,
     namespace: &str,

@@ -13,8 +13,8 @@ use crate::{
 };
 
 /// Takes the place of the whole default.
-pub(crate) const WHOLE: &str = "config.yaml";
-pub(crate) const OVERRIDES: &str = "overrides.yaml";
+pub const WHOLE: &str = "config.yaml";
+pub const OVERRIDES: &str = "overrides.yaml";
 
 /// A member's config, and where that is from.
 pub async fn config_of(
@@ -44,6 +44,7 @@ pub struct OwnConfig {
     error: Option<ClusterError>,
 }
 
+#[derive(Default)]
 struct Layers {
     whole: Option<Arc<ParsedConfig>>,
     overrides: Option<ConfigOverrides>,
@@ -53,11 +54,11 @@ struct Layers {
 
 impl OwnConfig {
     /// Why the ConfigMap as it is now cannot be used.
-    pub(crate) fn error(&self) -> Option<&ClusterError> {
+    pub fn error(&self) -> Option<&ClusterError> {
         self.error.as_ref()
     }
 
-    pub(crate) async fn read(&mut self, management: &Connection, member: &Member) {
+    pub async fn read(&mut self, management: &Connection, member: &Member) {
         let Some(name) = &member.config_map else {
             *self = Self::default();
             return;
@@ -88,7 +89,7 @@ impl OwnConfig {
         }
     }
 
-    pub(crate) fn in_force(
+    pub fn in_force(
         &mut self,
         default: &Arc<ParsedConfig>,
     ) -> Result<Arc<ParsedConfig>, ClusterError> {
@@ -109,11 +110,7 @@ impl OwnConfig {
 
 impl Layers {
     fn parse(data: &BTreeMap<String, String>, is_change: bool) -> Result<Self, String> {
-        let mut layers = Self {
-            whole: None,
-            overrides: None,
-            merged: None,
-        };
+        let mut layers = Self::default();
         if let Some(text) = data.get(WHOLE) {
             check_size(text)?;
             let parse = if is_change {

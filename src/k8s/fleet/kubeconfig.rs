@@ -1,12 +1,7 @@
 //! A workload cluster's kubeconfig, which its tenant can write.
 
-use std::net::IpAddr;
-
 use k8s_openapi::ByteString;
-use kube::{
-    Config,
-    config::{KubeConfigOptions, Kubeconfig},
-};
+use kube::{Config, config::Kubeconfig};
 
 use super::{
     ClusterError, Member, Selection,
@@ -14,7 +9,7 @@ use super::{
 };
 use crate::{
     k8s::{
-        client::{self, ApiError, Connection, ConnectionError, Key},
+        client::{self, ApiError, Connection, Key},
         inventory::Sources,
     },
     text,
@@ -50,12 +45,11 @@ pub async fn read(
         ClusterError::NoKubeconfig(format!("the Secret {} {what}", text::excerpt(&name)))
     };
     let data = data_of::<ByteString>(management, "secrets", &cluster.namespace, &name).await?;
-    let bytes = data.ok_or_else(|| lacking("does not exist"));
-    let bytes = bytes.and_then(|mut data| {
-        data.remove("value")
-            .ok_or_else(|| lacking("has no key `value`"))
-    });
-    Ok(bytes.and_then(|bytes| String::from_utf8(bytes.0).map_err(|_| refused("it is not text"))))
+    Ok(match data.map(|mut data| data.remove("value")) {
+        Some(Some(bytes)) => String::from_utf8(bytes.0).map_err(|_| refused("it is not text")),
+        Some(None) => Err(lacking("has no key `value`")),
+        None => Err(lacking("does not exist")),
+    })
 }
 
 pub fn unreadable(cluster: &Key, error: &ApiError) -> ClusterError {
@@ -66,19 +60,35 @@ pub fn unreadable(cluster: &Key, error: &ApiError) -> ClusterError {
 }
 
 /// The client's settings, unless the kubeconfig asks for what a tenant may not.
-pub(crate) async fn vet(yaml: &str) -> Result<Config, ClusterError> {
+pub async fn vet(yaml: &str) -> Result<Config, ClusterError> {
     check_size(yaml).map_err(ClusterError::KubeconfigRefused)?;
     // The parser's message could quote a key.
     let kubeconfig = Kubeconfig::from_yaml(yaml)
         .map_err(|_| refused("it does not have a kubeconfig's fields"))?;
-    if let Some(what) = reach_into_this_host(&kubeconfig) {
-        return Err(refused(what));
+    // Every entry counts, and not only those of the current context.
+    let users = || {
+        kubeconfig
+            .auth_infos
+            .iter()
+            .flat_map(|named| &named.auth_info)
+    };
+    if users().any(|user| user.exec.is_some()) {
+        return Err(refused("it runs a program (exec)"));
     }
-    let config = client::client_config(kubeconfig, &KubeConfigOptions::default()).await;
-    let config = config.map_err(|error| refused(&text::excerpt(&error.to_string())))?;
+    if users().any(|user| user.auth_provider.is_some()) {
+        return Err(refused("it uses an auth-provider"));
+    }
+    if client::files_named_in(&kubeconfig).next().is_some() {
+        return Err(refused(
+            "it names a local file; put the content in a -data field, or in token",
+        ));
+    }
+    let config = client::client_config(kubeconfig, &Default::default()).await;
+    let config = config.map_err(unusable)?;
     if config.cluster_url.scheme_str() != Some("https") {
         return Err(refused("its server is not an https:// one"));
     }
+    let is_special = |url| client::host_ip(url).is_some_and(|ip| !client::is_dialable(ip));
     if is_special(&config.cluster_url) || config.proxy_url.as_ref().is_some_and(is_special) {
         return Err(refused(
             "its server or proxy has a link-local or other special address",
@@ -87,48 +97,11 @@ pub(crate) async fn vet(yaml: &str) -> Result<Config, ClusterError> {
     Ok(config)
 }
 
-fn is_special(url: &http::Uri) -> bool {
-    let ip = url
-        .host()
-        .unwrap_or_default()
-        .trim_matches(['[', ']'])
-        .parse::<IpAddr>();
-    ip.is_ok_and(|ip| !client::is_dialable(ip))
-}
-
-/// Looks at every entry, and not only at those of the current context.
-fn reach_into_this_host(kubeconfig: &Kubeconfig) -> Option<&'static str> {
-    let users = || {
-        kubeconfig
-            .auth_infos
-            .iter()
-            .filter_map(|named| named.auth_info.as_ref())
-    };
-    let clusters = kubeconfig
-        .clusters
-        .iter()
-        .filter_map(|named| named.cluster.as_ref());
-    let files =
-        users().flat_map(|user| [&user.token_file, &user.client_certificate, &user.client_key]);
-    if users().any(|user| user.exec.is_some()) {
-        Some("it runs a program (exec)")
-    } else if users().any(|user| user.auth_provider.is_some()) {
-        Some("it uses an auth-provider")
-    } else if files
-        .chain(clusters.map(|cluster| &cluster.certificate_authority))
-        .any(Option::is_some)
-    {
-        Some("it names a local file; put the content in a -data field, or in token")
-    } else {
-        None
-    }
-}
-
 fn refused(why: &str) -> ClusterError {
     ClusterError::KubeconfigRefused(why.into())
 }
 
-pub(crate) fn unusable(error: ConnectionError) -> ClusterError {
+pub fn unusable(error: impl ToString) -> ClusterError {
     refused(&text::excerpt(&error.to_string()))
 }
 

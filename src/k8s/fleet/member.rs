@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// On a Cluster, names a ConfigMap of its namespace.
-pub(crate) const CONFIG_ANNOTATION: &str = "nodevet.internal/config";
+pub const CONFIG_ANNOTATION: &str = "nodevet.internal/config";
 const PAUSED: &str = "cluster.x-k8s.io/paused";
 
 /// Which Clusters and Machines count.
@@ -41,7 +41,7 @@ pub struct Member {
 }
 
 /// A Cluster in any version.
-#[derive(Clone, Deserialize)]
+#[derive(Deserialize)]
 pub struct ClusterObject {
     #[serde(rename = "apiVersion", default)]
     pub api_version: String,
@@ -49,7 +49,7 @@ pub struct ClusterObject {
     spec: Option<ClusterSpec>,
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Deserialize)]
 struct ClusterSpec {
     paused: Option<bool>,
 }
@@ -62,12 +62,7 @@ impl Object for ClusterObject {
 
 impl ClusterObject {
     pub fn member(&self) -> Member {
-        let annotations = self
-            .metadata
-            .annotations
-            .as_ref()
-            .and_then(|json| serde_json::from_str(json.get()).ok());
-        let mut annotations: HashMap<String, String> = annotations.unwrap_or_default();
+        let annotations: HashMap<String, String> = self.metadata.annotations().unwrap_or_default();
         let is_paused = self
             .spec
             .as_ref()
@@ -75,7 +70,7 @@ impl ClusterObject {
             || annotations.contains_key(PAUSED)
             || self.metadata.deletion_timestamp.is_some();
         let config_map = annotations
-            .remove(CONFIG_ANNOTATION)
+            .get(CONFIG_ANNOTATION)
             .map(|name| name.trim().to_owned())
             .filter(|name| !name.is_empty());
         Member {

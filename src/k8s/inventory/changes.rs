@@ -46,15 +46,13 @@ impl Changes {
 #[derive(Clone)]
 pub struct Subscription(Arc<(Mutex<Changes>, Notify)>);
 
-impl Default for Subscription {
-    fn default() -> Self {
+impl Subscription {
+    pub(super) fn new() -> Self {
         let subscription = Self(Arc::default());
         subscription.post(Changes::add_everything);
         subscription
     }
-}
 
-impl Subscription {
     /// Waits for the next batch. Nothing is lost if the wait is cancelled.
     pub async fn next(&self) -> Changes {
         self.0.1.notified().await;
@@ -102,17 +100,12 @@ impl<K: Clone + Ord> Dependents<K> {
         if changes.everything {
             return self.by_key.keys().cloned().collect();
         }
-        let resting_on = |dependency: &DependencyKey| {
-            let dependency = *dependency;
-            self.by_dependency
-                .range((dependency, None)..)
-                .take_while(move |item| item.0 == dependency)
-        };
-        changes
-            .keys
-            .iter()
-            .flat_map(resting_on)
-            .filter_map(|item| item.1.clone())
-            .collect()
+        let mut affected = BTreeSet::new();
+        for &changed in &changes.keys {
+            let from_there = self.by_dependency.range((changed, None)..);
+            let resting_on = from_there.take_while(|(dependency, _)| *dependency == changed);
+            affected.extend(resting_on.filter_map(|(_, key)| key.clone()));
+        }
+        affected
     }
 }

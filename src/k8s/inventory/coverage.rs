@@ -33,7 +33,7 @@ pub enum BlindSpot {
 }
 
 impl Sources {
-    pub(crate) fn blind_spots(&self, inventory: &Inventory) -> Vec<BlindSpot> {
+    pub fn blind_spots(&self, inventory: &Inventory) -> Vec<BlindSpot> {
         let mut found = Vec::new();
         let health = inventory.health.borrow().clone();
         for api in self.scope.apis.keys() {

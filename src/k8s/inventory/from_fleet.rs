@@ -14,8 +14,8 @@ use super::{
 };
 use crate::{
     k8s::{
-        client::{Connection, SyncStatus, Update},
-        published::{self, DataMap, DataMaps, LeaseObject, Publication, PublishedError},
+        client::{Connection, SourceState, SyncStatus, Update},
+        published::{self, ConfigMapObject, DataMaps, LeaseObject, Publication, PublishedError},
     },
     policy::{Config, MachineApi, config::ApproverMode},
     text,
@@ -25,7 +25,6 @@ use crate::{
 const WRITE_GRACE: Duration = Duration::from_secs(2);
 /// How often the Lease is checked while nothing changes.
 const RECHECK: Duration = Duration::from_secs(10);
-
 /// The users under which cloud controllers run. Published data may name these as trusted writers.
 const CLOUD_CONTROLLERS: [&str; 4] = [
     "system:serviceaccount:kube-system:node-controller",
@@ -68,195 +67,148 @@ impl FromFleet {
 #[derive(Default)]
 struct WatchedData {
     maps: DataMaps,
-    maps_status: Option<SyncStatus>,
+    /// `None` until the first list has ended.
+    are_maps_current: Option<bool>,
     lease: Option<LeaseObject>,
-    lease_status: Option<SyncStatus>,
+    is_lease_current: Option<bool>,
 }
 
 struct PublishedReader {
-    workload: Connection,
     options: FromFleet,
-    /// Its name among the connection's sources.
-    name: String,
     inventory: Arc<Inventory>,
-    applied: Option<Publication>,
+    applied: Publication,
     /// When the ConfigMaps stopped adding up, if they do not.
     inconsistent_since: Option<Instant>,
-    /// Why the data could not be used last time. `None` before the first look.
-    last: Option<Result<(), String>>,
+    reported: SourceState,
 }
 
 /// Starts the watches of the published data.
-pub(super) fn watch(workload: &Connection, options: &FromFleet, inventory: &Arc<Inventory>) {
-    let namespace = &options.namespace;
-    let (sender, observed) = watch::channel(WatchedData::default());
+pub fn watch(workload: &Connection, options: &FromFleet, inventory: Arc<Inventory>) {
+    let (sender, seen) = watch::channel(WatchedData::default());
     let maps = sender.clone();
-    let sink = move |update| {
-        maps.send_modify(|observed| match update {
-            Update::Put((name, map)) => drop(observed.maps.0.insert(name, map)),
-            Update::Delete(key) => drop(observed.maps.0.remove(&key.name)),
-            Update::SyncStatus(status) => observed.maps_status = Some(status),
-        });
-    };
-    workload.spawn(
-        "the watch of published ConfigMaps",
-        published::source(workload, namespace).watch_as(&DataMap::decode, sink),
+    published::source(workload, &options.namespace).spawn_watch(
+        move |update: Update<ConfigMapObject>| {
+            maps.send_modify(|seen| match update {
+                Update::Put(object) => seen.maps.extend([object.entry()]),
+                Update::Delete(key) => _ = seen.maps.remove(&key.name),
+                Update::SyncStatus(status) => seen.are_maps_current = Some(status.is_current()),
+            });
+        },
     );
-    let sink = move |update| {
-        sender.send_modify(|observed| match update {
-            Update::Put(lease) => observed.lease = Some(lease),
-            Update::Delete(_) => observed.lease = None,
-            Update::SyncStatus(status) => observed.lease_status = Some(status),
+    published::lease_source(workload, &options.namespace).spawn_watch(move |update| {
+        sender.send_modify(|seen| match update {
+            Update::Put(lease) => seen.lease = Some(lease),
+            Update::Delete(_) => seen.lease = None,
+            Update::SyncStatus(status) => seen.is_lease_current = Some(status.is_current()),
         });
-    };
-    workload.spawn(
-        "the watch of the published Lease",
-        published::lease_source(workload, namespace).watch(sink),
-    );
+    });
     let reader = PublishedReader {
-        workload: workload.clone(),
         options: options.clone(),
-        name: format!("Machines published in {namespace}"),
-        inventory: inventory.clone(),
-        applied: None,
+        inventory,
+        applied: Publication::default(),
         inconsistent_since: None,
-        last: None,
+        reported: SourceState::default(),
     };
-    workload.spawn("the reading of published Machines", reader.run(observed));
+    workload.spawn("the reading of published Machines", reader.run(seen));
 }
 
 impl PublishedReader {
-    async fn run(mut self, mut observed: watch::Receiver<WatchedData>) {
-        drop(
-            observed
-                .wait_for(|it| it.maps_status.is_some() && it.lease_status.is_some())
-                .await,
-        );
+    async fn run(mut self, mut seen: watch::Receiver<WatchedData>) {
+        _ = seen
+            .wait_for(|it| it.are_maps_current.is_some() && it.is_lease_current.is_some())
+            .await;
         loop {
-            let result = self.look(&observed.borrow_and_update());
-            let wait = result
-                .as_ref()
-                .map_or(RECHECK, |valid_for| RECHECK.min(*valid_for));
-            self.report(result.map(drop).map_err(|error| error.to_string()));
-            if let Ok(Err(_)) = timeout(wait, observed.changed()).await {
+            let result = self.look(&seen.borrow_and_update());
+            self.report(result.as_ref().err());
+            let wait = result.unwrap_or(RECHECK).min(RECHECK);
+            if let Ok(Err(_)) = timeout(wait, seen.changed()).await {
                 return;
             }
         }
     }
 
     /// Applies the data if it is whole, and returns how long it stays current.
-    fn look(&mut self, observed: &WatchedData) -> Result<Duration, PublishedError> {
-        if [&observed.maps_status, &observed.lease_status]
-            .iter()
-            .any(|it| !matches!(it, Some(SyncStatus::Current(_))))
-        {
+    fn look(&mut self, seen: &WatchedData) -> Result<Duration, PublishedError> {
+        if seen.are_maps_current != Some(true) || seen.is_lease_current != Some(true) {
             return Err(PublishedError::Unwatched);
         }
-        let grace = match observed.maps.verify() {
-            Ok(publication) => {
-                self.inconsistent_since = None;
-                self.apply(publication)?;
-                Duration::MAX
-            }
-            Err(PublishedError::Inconsistent) if self.last == Some(Ok(())) => {
+        let was_current = matches!(self.reported.status, Some(SyncStatus::Current(_)));
+        let grace = match Publication::verify(&seen.maps) {
+            Err(PublishedError::Inconsistent) if was_current => {
                 let since = self.inconsistent_since.get_or_insert_with(Instant::now);
                 WRITE_GRACE
                     .checked_sub(since.elapsed())
                     .ok_or(PublishedError::Inconsistent)?
             }
-            Err(error) => return Err(error),
+            verified => {
+                let publication = verified?;
+                self.inconsistent_since = None;
+                self.apply(publication)?;
+                Duration::MAX
+            }
         };
-        let (_, valid_for) = observed
-            .lease
-            .as_ref()
-            .ok_or(PublishedError::Missing)?
-            .check(self.workload.now())?;
+        let lease = seen.lease.as_ref().ok_or(PublishedError::Missing)?;
+        let (_, valid_for) = lease.check(self.inventory.now())?;
         Ok(valid_for.min(grace))
     }
 
     /// Reads only the parts that have changed, and changes nothing unless all of them can be read.
     fn apply(&mut self, new: Publication) -> Result<(), PublishedError> {
-        let old = self.applied.as_ref();
         let mut config = None;
-        if old.is_none_or(|old| old.config.digest != new.config.digest) {
+        if self.applied.config != new.config {
             config = Some(new.config()?.config);
         }
-        let (machines, members) = new.contents(parts_not_in(&new, old))?;
-        let (old_machines, old_members) = match old {
-            Some(old) => old.contents(parts_not_in(old, Some(&new)))?,
-            None => Default::default(),
-        };
-        if members != old_members {
+        let added = new.contents_not_in(&self.applied)?;
+        let removed = self.applied.contents_not_in(&new)?;
+        if added.pool_members != removed.pool_members {
             self.inventory
-                .store(pools::record(&new.contents(&new.parts)?.1));
+                .store(pools::record(&new.contents()?.pool_members));
         }
-        let kept: HashSet<_> = machines.iter().map(|machine| machine.id.clone()).collect();
-        for machine in machines {
-            self.inventory
-                .store(Record::Machine(machine.id.clone(), Some(machine)));
+        let mut gone: HashSet<_> = removed.machines.into_iter().map(|it| it.id).collect();
+        for machine in added.machines {
+            gone.remove(&machine.id);
+            self.inventory.store(machine.into());
         }
-        for gone in old_machines
-            .into_iter()
-            .map(|machine| machine.id)
-            .filter(|id| !kept.contains(id))
-        {
-            self.inventory.store(Record::Machine(gone, None));
+        for id in gone {
+            self.inventory.store(Record::Machine(id, None));
         }
         if let Some(config) = config {
             info!(cluster = %new.cluster, mode = %config.mode, "using the config that the fleet has published");
             self.inventory.set_config(self.options.restrict(config));
         }
-        self.applied = Some(new);
+        self.applied = new;
         Ok(())
     }
 
-    fn report(&mut self, result: Result<(), String>) {
-        let status = if result.is_ok() {
-            SyncStatus::Current("v1".into())
-        } else {
-            SyncStatus::Stale
+    fn report(&mut self, error: Option<&PublishedError>) {
+        let name = format!("Machines published in {}", self.options.namespace);
+        let status = match error {
+            None => SyncStatus::Current("v1".into()),
+            Some(_) => SyncStatus::Stale,
         };
-        let is_new = self.last.as_ref() != Some(&result);
-        let objects = self
-            .inventory
-            .cluster
-            .read()
-            .machines(MachineApi::ClusterApi)
-            .count();
-        self.workload.update_state(&self.name, |state| {
-            state.status = Some(status.clone());
-            state.is_vital = true;
-            state.objects = objects;
-            state.error = result.clone().err();
-            is_new
-        });
-        if !is_new {
-            return;
-        }
-        match &result {
-            Ok(()) => info!("the {} are current", self.name),
-            Err(error) => warn!("cannot read the {}: {error}", self.name),
-        }
+        let state = SourceState {
+            status: Some(status.clone()),
+            is_vital: true,
+            objects: self
+                .inventory
+                .cluster
+                .read()
+                .machines(MachineApi::ClusterApi)
+                .count(),
+            error: error.map(ToString::to_string),
+        };
+        let is_news = self.reported.status.is_none() || self.reported.error != state.error;
         self.inventory
-            .set_sync_status(Row::Machines(MachineApi::ClusterApi), status);
-        self.last = Some(result);
+            .connection
+            .set_state(name.clone(), state.clone(), is_news);
+        self.reported = state;
+        if is_news {
+            match error {
+                None => info!("the {name} are current"),
+                Some(error) => warn!("cannot read the {name}: {error}"),
+            }
+            self.inventory
+                .set_sync_status(Row::Machines(MachineApi::ClusterApi), status);
+        }
     }
-}
-
-fn parts_not_in<'a>(
-    this: &'a Publication,
-    other: Option<&Publication>,
-) -> impl Iterator<Item = &'a DataMap> {
-    let same_cluster = other.filter(|other| other.cluster == this.cluster);
-    let others = same_cluster.map_or(&[][..], |other| &other.parts);
-    let is_new = move |(number, part): &(usize, &DataMap)| {
-        others
-            .get(*number)
-            .is_none_or(|it| it.digest != part.digest)
-    };
-    this.parts
-        .iter()
-        .enumerate()
-        .filter(is_new)
-        .map(|(_, part)| part)
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::table::Row;
 use crate::{
     k8s::client::SyncStatus,
     policy::{CacheState, MachineApi},
@@ -10,10 +11,10 @@ use crate::{
 /// The status of every source.
 #[derive(Clone, Debug, Default)]
 pub struct Health {
-    nodes: Option<SyncStatus>,
+    pub(super) knows_nodes: bool,
     machines: BTreeMap<MachineApi, SyncStatus>,
     /// The last version that each Machine API was read in.
-    versions: BTreeMap<MachineApi, String>,
+    pub(super) versions: BTreeMap<MachineApi, String>,
     /// Whether the operator named the Machine APIs, which makes each of them required.
     pub(super) are_apis_named: bool,
     /// How many optional sources have yet to give a first answer.
@@ -38,7 +39,7 @@ impl Health {
             CacheState::Empty
         } else if !self.knows_machines() {
             CacheState::MachinesStale
-        } else if !self.knows_nodes() {
+        } else if !self.knows_nodes {
             CacheState::NodesStale
         } else {
             CacheState::Current
@@ -51,16 +52,12 @@ impl Health {
     }
 
     /// Whether Nodes are known, and each Machine API has at least been tried.
-    pub(crate) fn has_tried_machines(&self) -> bool {
-        self.knows_nodes() && self.machines.len() == MachineApi::ALL.len()
+    pub fn has_tried_machines(&self) -> bool {
+        self.knows_nodes && self.machines.len() == MachineApi::ALL.len()
     }
 
     pub(super) fn knows_hosts(&self) -> bool {
-        self.knows_nodes() && self.knows_machines()
-    }
-
-    pub(super) fn knows_nodes(&self) -> bool {
-        matches!(self.nodes, Some(SyncStatus::Current(_)))
+        self.knows_nodes && self.knows_machines()
     }
 
     pub(super) fn knows(&self, api: MachineApi) -> bool {
@@ -76,20 +73,17 @@ impl Health {
         self.machines.get(&api) == Some(&SyncStatus::Absent)
     }
 
-    pub(super) fn version(&self, api: MachineApi) -> Option<&String> {
-        self.versions.get(&api)
-    }
-
-    pub(super) fn set_nodes(&mut self, status: SyncStatus) {
-        self.nodes = Some(status);
-        self.update();
-    }
-
-    pub(super) fn set_machines(&mut self, api: MachineApi, status: SyncStatus) {
-        if let SyncStatus::Current(version) = &status {
-            self.versions.insert(api, version.clone());
+    pub(super) fn set(&mut self, row: Row, status: SyncStatus) {
+        match row {
+            Row::Nodes => self.knows_nodes = status.is_current(),
+            Row::Machines(api) => {
+                if let SyncStatus::Current(version) = &status {
+                    self.versions.insert(api, version.clone());
+                }
+                self.machines.insert(api, status);
+            }
+            Row::Facts(_) => {}
         }
-        self.machines.insert(api, status);
         self.update();
     }
 

@@ -5,17 +5,12 @@ use std::{
     time::Duration,
 };
 
-use futures::{
-    TryFutureExt,
-    future::{try_join, try_join_all},
-};
+use futures::future::{try_join, try_join_all};
+use tokio::time::timeout;
 
-use super::{
-    Inventory, Sources,
-    table::{Record, Row},
-};
+use super::{Inventory, Sources, objects::NodeObject, table::Row};
 use crate::{
-    k8s::client::{ApiError, Key},
+    k8s::client::{ApiError, ApiSource},
     limits::Coalescer,
     policy::{Machine, MachineId, Node, NodeName, Overlay, Verdict},
 };
@@ -39,8 +34,8 @@ impl LiveReader {
         Self {
             sources,
             inventory,
-            machines: Coalescer::default(),
-            nodes: Coalescer::default(),
+            machines: Coalescer::new(),
+            nodes: Coalescer::new(),
         }
     }
 
@@ -58,71 +53,59 @@ impl LiveReader {
             }
             machines.clear();
         }
+        let machines = machines
+            .into_iter()
+            .take(MAX_READS)
+            .map(|id| self.machine(id));
         let nodes = with_own_node
             .then_some(&verdict.node)
             .into_iter()
             .chain(others);
-        let machines = try_join_all(
-            machines
-                .into_iter()
-                .take(MAX_READS)
-                .map(|id| self.machine(id)),
-        );
-        let nodes = try_join_all(nodes.take(MAX_READS).map(|name| self.node(name)));
-        let read = tokio::time::timeout(TIMEOUT, try_join(machines, nodes)).await;
-        let (machines, nodes) = read.map_err(|_| ApiError::Timeout)??;
+        let nodes = nodes.take(MAX_READS).map(|name| self.node(name));
+        let both = try_join(try_join_all(machines), try_join_all(nodes));
+        let (machines, nodes) = timeout(TIMEOUT, both).await??;
         Ok(Overlay::new(machines, nodes))
     }
 
     /// Whether a Node of this name is stored now.
-    pub(crate) async fn exists(&self, name: &NodeName) -> Result<bool, ApiError> {
-        let (_, node) = tokio::time::timeout(TIMEOUT, self.node(name))
-            .await
-            .map_err(|_| ApiError::Timeout)??;
+    pub async fn exists(&self, name: &NodeName) -> Result<bool, ApiError> {
+        let (_, node) = timeout(TIMEOUT, self.node(name)).await??;
         Ok(node.is_some())
     }
 
     async fn machine(&self, id: &MachineId) -> Result<(MachineId, Option<Machine>), ApiError> {
-        let version = self.inventory.health.borrow().version(id.api).cloned();
-        let version = version.ok_or(ApiError::NotCurrent("the Machines"))?;
-        let key = Key {
-            namespace: id.namespace.to_string(),
-            name: id.name.to_string(),
+        let version = self
+            .inventory
+            .health
+            .borrow()
+            .versions
+            .get(&id.api)
+            .cloned();
+        let (Some(version), Some(source)) = (version, self.sources.source(Row::Machines(id.api)))
+        else {
+            return Err(ApiError::NotCurrent("the Machines"));
         };
-        let read = self
-            .read(Row::Machines(id.api), version, key)
-            .map_ok(|record| match record {
-                Some(Record::Machine(_, stored)) => stored,
-                _ => None,
-            });
+        let source = source.selecting(Some(&*id.namespace).filter(|it| !it.is_empty()), None);
+        let sources = self.sources.clone();
+        let inventory = self.inventory.clone();
+        let MachineId { api, name, .. } = id.clone();
+        let read = Box::pin(async move {
+            inventory.live_reads.fetch_add(1, Relaxed);
+            let object = source.get(&version, &name).await?;
+            Ok(object.and_then(|object| sources.own(object, api)))
+        });
         Ok((id.clone(), self.machines.run(id.clone(), read).await?))
     }
 
     async fn node(&self, name: &NodeName) -> Result<(NodeName, Option<Node>), ApiError> {
-        let key = Key {
-            namespace: String::new(),
-            name: name.to_string(),
-        };
-        let read = self
-            .read(Row::Nodes, "v1".into(), key)
-            .map_ok(|record| match record {
-                Some(Record::Node(_, stored)) => stored,
-                _ => None,
-            });
-        Ok((name.clone(), self.nodes.run(name.clone(), read).await?))
-    }
-
-    fn read(
-        &self,
-        row: Row,
-        version: String,
-        key: Key,
-    ) -> impl Future<Output = Result<Option<Record>, ApiError>> + use<> {
-        let sources = self.sources.clone();
+        let source = ApiSource::v1(&self.sources.workload, "", "nodes");
         let inventory = self.inventory.clone();
-        async move {
+        let node = name.clone();
+        let read = Box::pin(async move {
             inventory.live_reads.fetch_add(1, Relaxed);
-            sources.get(row, &version, &key).await
-        }
+            let object = source.get("v1", node.as_str()).await?;
+            Ok(object.as_ref().and_then(NodeObject::record))
+        });
+        Ok((name.clone(), self.nodes.run(name.clone(), read).await?))
     }
 }

@@ -16,16 +16,19 @@ use std::sync::{
     atomic::{AtomicU64, Ordering::Relaxed},
 };
 
-pub use changes::{Changes, Dependents, Subscription};
-pub(crate) use coverage::BlindSpot;
-pub use from_fleet::FromFleet;
-pub use health::Health;
 use jiff::Timestamp;
-pub use live::LiveReader;
 use parking_lot::{Mutex, RwLock};
-pub use sources::{MachineScope, SourceError, Sources, read};
-use table::{Record, Row};
 use tokio::sync::watch;
+
+use self::table::{Record, Row};
+pub(crate) use self::{
+    changes::{Changes, Dependents, Subscription},
+    coverage::BlindSpot,
+    from_fleet::FromFleet,
+    health::Health,
+    live::LiveReader,
+    sources::{MachineScope, SourceError, Sources, read},
+};
 
 use crate::{
     k8s::client::{Connection, SyncStatus},
@@ -45,7 +48,7 @@ pub struct Inventory {
 }
 
 /// What an inventory holds, and what it has done so far.
-pub(crate) struct InventoryStats {
+pub struct InventoryStats {
     pub nodes: SourceStats,
     pub machines: [SourceStats; 2],
     /// Records that really changed.
@@ -53,7 +56,7 @@ pub(crate) struct InventoryStats {
     pub live_reads: u64,
 }
 
-pub(crate) struct SourceStats {
+pub struct SourceStats {
     pub name: &'static str,
     pub objects: usize,
     pub is_synced: bool,
@@ -99,7 +102,7 @@ impl Inventory {
     /// Replaces the settings, and has everything judged again.
     pub fn set_config(&self, config: Config) {
         *self.config.write() = Arc::new(config);
-        self.announce(|changes| changes.add_everything());
+        self.announce(Changes::add_everything);
     }
 
     /// How far the records can be trusted, now and as that changes.
@@ -109,7 +112,7 @@ impl Inventory {
 
     /// Starts collecting changes. The first batch says that everything has changed.
     pub fn subscribe(&self) -> Subscription {
-        let subscription = Subscription::default();
+        let subscription = Subscription::new();
         self.subscriptions.lock().push(subscription.clone());
         subscription
     }
@@ -123,14 +126,14 @@ impl Inventory {
             .collect()
     }
 
-    pub(crate) fn stats(&self) -> InventoryStats {
+    pub fn stats(&self) -> InventoryStats {
         let health = self.health.borrow().clone();
         let cluster = self.cluster.read();
         InventoryStats {
             nodes: SourceStats {
                 name: "nodes",
                 objects: cluster.nodes().len(),
-                is_synced: health.knows_nodes(),
+                is_synced: health.knows_nodes,
             },
             machines: MachineApi::ALL.map(|api| SourceStats {
                 name: api.group(),
@@ -143,7 +146,7 @@ impl Inventory {
     }
 
     /// Puts a record in, and tells whoever rests on it.
-    pub(crate) fn store(&self, record: Record) {
+    pub fn store(&self, record: Record) {
         match record {
             // Nearly every update is a heartbeat, which should not even make a reader wait.
             Record::Node(name, node)
@@ -159,27 +162,21 @@ impl Inventory {
             Record::Facts(origin, facts) => {
                 if self.cluster.write().set_facts(origin, facts) {
                     self.updates.fetch_add(1, Relaxed);
-                    self.announce(|changes| changes.add_everything());
+                    self.announce(Changes::add_everything);
                 }
             }
         }
     }
 
     /// Notes an identity that has been given, or is about to be.
-    pub(crate) fn set_identity(&self, key: &str, identity: Option<Identity>) {
+    pub fn set_identity(&self, key: &str, identity: Option<Identity>) {
         let keys = self.cluster.write().set_identity(key, identity);
         self.changed(&keys, None);
     }
 
     /// Says how far a row's records can be trusted.
-    pub(crate) fn set_sync_status(&self, row: Row, status: SyncStatus) {
-        match row {
-            Row::Nodes => self.health.send_modify(|health| health.set_nodes(status)),
-            Row::Machines(api) => self
-                .health
-                .send_modify(|health| health.set_machines(api, status)),
-            Row::Facts(_) => {}
-        }
+    pub fn set_sync_status(&self, row: Row, status: SyncStatus) {
+        self.health.send_modify(|health| health.set(row, status));
     }
 
     fn changed(&self, keys: &[DependencyKey], node: Option<&NodeName>) {

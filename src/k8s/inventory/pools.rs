@@ -12,13 +12,13 @@ use crate::{
 };
 
 /// A MachinePool in any version.
-#[derive(Clone, Deserialize)]
+#[derive(Deserialize)]
 pub struct PoolObject {
     metadata: Meta,
     spec: PoolSpec,
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Deserialize)]
 struct PoolSpec {
     #[serde(rename = "clusterName")]
     cluster_name: String,

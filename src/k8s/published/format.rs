@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     config_file::{self, ParsedConfig, digest},
-    k8s::client::{ApiSource, Connection, Decoded, Key, Meta},
+    k8s::client::{ApiSource, Connection, Key, Meta, Object},
     policy::Machine,
     text,
 };
@@ -25,7 +25,7 @@ use crate::{
 /// Raise it for any change that an older reader would misread.
 const FORMAT: u64 = 1;
 /// The ConfigMap that is written last.
-pub const INDEX: &str = "nodevet-published-index";
+const INDEX: &str = "nodevet-published-index";
 const CONFIG: &str = "nodevet-published-config";
 /// Followed by the part's number.
 const PART: &str = "nodevet-published-machines-";
@@ -46,31 +46,67 @@ struct IndexData {
 }
 
 /// The text of one ConfigMap.
-#[derive(Clone)]
+#[derive(Clone, Default, PartialEq)]
 pub struct DataMap {
+    pub digest: String,
     text: Arc<str>,
-    pub(crate) digest: String,
 }
 
 /// The ConfigMaps that are stored, by name.
+pub type DataMaps = HashMap<String, DataMap>;
+
+/// A ConfigMap with the label.
+#[derive(Deserialize)]
+pub struct ConfigMapObject {
+    metadata: Meta,
+    data: Option<BTreeMap<String, String>>,
+}
+
+impl Object for ConfigMapObject {
+    fn meta(&self) -> &Meta {
+        &self.metadata
+    }
+
+    /// That of the digest, which is all that a fleet keeps.
+    fn weight(&self, _: usize) -> usize {
+        32
+    }
+
+    /// Others with the same label are passed over, and so take no memory.
+    fn is_wanted(&self) -> bool {
+        let name = &self.metadata.name;
+        name == INDEX || name == CONFIG || part_number(name).is_some()
+    }
+}
+
+impl ConfigMapObject {
+    /// Its name and text.
+    pub fn entry(self) -> (String, DataMap) {
+        let text = self.data.and_then(|mut data| data.remove(KEY));
+        (self.metadata.name, DataMap::new(&text.unwrap_or_default()))
+    }
+}
+
+/// What some parts hold.
 #[derive(Default)]
-pub struct DataMaps(pub(crate) HashMap<String, DataMap>);
+pub struct Contents {
+    pub machines: Vec<Machine>,
+    pub pool_members: Vec<PoolMember>,
+}
 
 /// ConfigMaps that belong together.
-#[derive(Clone)]
+#[derive(Default)]
 pub struct Publication {
     /// The Cluster in the management cluster.
     pub cluster: Key,
-    pub(crate) config: DataMap,
-    pub(crate) parts: Vec<DataMap>,
+    pub config: DataMap,
+    parts: Vec<DataMap>,
 }
 
-/// The ConfigMaps in `namespace`. Others with the same label are passed over, and so take no memory.
+/// The ConfigMaps in `namespace`.
 pub fn source(workload: &Connection, namespace: &str) -> ApiSource {
-    let is_ours = |name: &str| name == INDEX || name == CONFIG || part_number(name).is_some();
     ApiSource::v1(workload, "", "configmaps")
         .selecting(Some(namespace), Some(LABEL))
-        .keeping(is_ours)
         .vital()
 }
 
@@ -222,28 +258,7 @@ impl DataMap {
         Self::new(&serde_json::to_string(value).unwrap_or_default())
     }
 
-    /// Reads a ConfigMap's JSON. Its weight is that of the digest, which is all that a fleet keeps.
-    pub(crate) fn decode(json: &str) -> serde_json::Result<Decoded<(String, Self)>> {
-        #[derive(Deserialize)]
-        struct ConfigMapObject {
-            metadata: Meta,
-            data: Option<BTreeMap<String, String>>,
-        }
-        let ConfigMapObject { metadata, data } = serde_json::from_str(json)?;
-        let map = Self::new(
-            data.as_ref()
-                .and_then(|data| data.get(KEY))
-                .map_or("", String::as_str),
-        );
-        Ok(Decoded {
-            key: metadata.key(),
-            version: metadata.resource_version,
-            weight: map.digest.len(),
-            value: (metadata.name, map),
-        })
-    }
-
-    pub(crate) fn config_map(&self, name: &str) -> ConfigMap {
+    pub fn config_map(&self, name: &str) -> ConfigMap {
         let labels = [(LABEL.into(), "true".into())].into();
         ConfigMap {
             metadata: ObjectMeta {
@@ -257,10 +272,10 @@ impl DataMap {
     }
 }
 
-impl DataMaps {
+impl Publication {
     /// Fails unless the ConfigMaps are exactly those that the index was written for.
-    pub(crate) fn verify(&self) -> Result<Publication, PublishedError> {
-        let index = self.0.get(INDEX).ok_or(PublishedError::Missing)?;
+    pub fn verify(maps: &DataMaps) -> Result<Self, PublishedError> {
+        let index = maps.get(INDEX).ok_or(PublishedError::Missing)?;
         let index: serde_json::Value =
             serde_json::from_str(&index.text).map_err(|_| PublishedError::Inconsistent)?;
         if let Some(format) = index["format"].as_u64()
@@ -269,13 +284,8 @@ impl DataMaps {
             return Err(PublishedError::UnknownFormat(format, FORMAT));
         }
         let index = IndexData::deserialize(index).map_err(|_| PublishedError::Inconsistent)?;
-        let get = |name: &str| {
-            self.0
-                .get(name)
-                .cloned()
-                .ok_or(PublishedError::Inconsistent)
-        };
-        let publication = Publication {
+        let get = |name: &str| maps.get(name).cloned().ok_or(PublishedError::Inconsistent);
+        let publication = Self {
             cluster: Key {
                 namespace: index.namespace,
                 name: index.cluster,
@@ -291,9 +301,7 @@ impl DataMaps {
         }
         Ok(publication)
     }
-}
 
-impl Publication {
     /// The config that the fleet applies to this cluster.
     pub fn config(&self) -> Result<ParsedConfig, PublishedError> {
         let text = self.config.text.to_string();
@@ -302,25 +310,25 @@ impl Publication {
         Ok(ParsedConfig { config, text })
     }
 
-    /// What some of its parts hold.
-    pub(crate) fn contents<'a>(
-        &self,
-        parts: impl IntoIterator<Item = &'a DataMap>,
-    ) -> Result<(Vec<Machine>, Vec<PoolMember>), PublishedError> {
-        let mut machines = Vec::new();
-        let mut pool_members = Vec::new();
-        for map in parts {
+    pub fn contents(&self) -> Result<Contents, PublishedError> {
+        self.contents_not_in(&Self::default())
+    }
+
+    /// Reads only the parts that differ from those of `other`.
+    pub fn contents_not_in(&self, other: &Self) -> Result<Contents, PublishedError> {
+        let mut contents = Contents::default();
+        for (number, map) in self.parts.iter().enumerate() {
+            if self.cluster == other.cluster && other.parts.get(number) == Some(map) {
+                continue;
+            }
             let part: Part = serde_json::from_str(&map.text).map_err(|error| {
                 PublishedError::Invalid("Machines", text::excerpt(&error.to_string()))
             })?;
-            machines.extend(
-                part.machines
-                    .into_iter()
-                    .map(|machine| machine.record(&self.cluster)),
-            );
-            pool_members.extend(part.pool_members);
+            let machines = part.machines.into_iter().map(|it| it.record(&self.cluster));
+            contents.machines.extend(machines);
+            contents.pool_members.extend(part.pool_members);
         }
-        Ok((machines, pool_members))
+        Ok(contents)
     }
 }
 
@@ -361,7 +369,7 @@ mod tests {
         for (name, digest) in encoder.update("mode: warn", machines.iter(), Vec::new()) {
             let map = encoder.map(&name);
             assert_eq!(map.digest, digest);
-            maps.0.insert(name, map);
+            maps.insert(name, map);
         }
         maps
     }
@@ -369,13 +377,9 @@ mod tests {
     #[test]
     fn the_reader_gets_the_records_that_the_fleet_has() {
         let mut machines: Vec<_> = (0..60).map(machine).collect();
-        let publication = maps(
-            &mut encoder(),
-            &Vec::from_iter(machines.iter().cloned().map(Arc::new)),
-        )
-        .verify()
-        .unwrap();
-        let (mut read, _) = publication.contents(&publication.parts).unwrap();
+        let shared = Vec::from_iter(machines.iter().cloned().map(Arc::new));
+        let publication = Publication::verify(&maps(&mut encoder(), &shared)).unwrap();
+        let mut read = publication.contents().unwrap().machines;
         machines.sort();
         read.sort();
         assert_eq!(read, machines);
@@ -386,8 +390,8 @@ mod tests {
         let machines: Vec<_> = (0..5001).map(machine).map(Arc::new).collect();
         let mut encoder = encoder();
         for size in [0, 24, 25, 50, 100, 3200, 4999, 5000] {
-            let before = maps(&mut encoder, &machines[..size]).0;
-            let after = maps(&mut encoder, &machines[..=size]).0;
+            let before = maps(&mut encoder, &machines[..size]);
+            let after = maps(&mut encoder, &machines[..=size]);
             let changed = after
                 .iter()
                 .filter(|(name, it)| before.get(*name).is_none_or(|old| old.digest != it.digest));

@@ -9,6 +9,6 @@ mod part;
 mod read;
 
 pub use error::PublishedError;
-pub use format::{DataMap, DataMaps, Encoder, INDEX, Publication, source};
+pub use format::{ConfigMapObject, DataMaps, Encoder, Publication, source};
 pub use part::PoolMember;
-pub use read::{LEASE, LeaseObject, Published, lease_source, read};
+pub use read::{LEASE, LeaseObject, lease_source, read};

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::{
     PublishedError,
-    format::{self, DataMap, DataMaps, Publication},
+    format::{self, ConfigMapObject, DataMaps, Publication},
 };
 use crate::k8s::client::{ApiSource, Connection, Meta, Object};
 
@@ -19,7 +19,7 @@ const ATTEMPTS: usize = 5;
 const RETRY: Duration = Duration::from_millis(200);
 
 /// That Lease.
-#[derive(Clone, Deserialize)]
+#[derive(Deserialize)]
 pub struct LeaseObject {
     metadata: Meta,
     spec: Option<LeaseSpec>,
@@ -33,7 +33,7 @@ impl Object for LeaseObject {
 
 impl LeaseObject {
     /// How long ago it was renewed, and how long it stays valid.
-    pub(crate) fn check(&self, now: Timestamp) -> Result<(Duration, Duration), PublishedError> {
+    pub fn check(&self, now: Timestamp) -> Result<(Duration, Duration), PublishedError> {
         let spec = self.spec.as_ref().ok_or(PublishedError::Inconsistent)?;
         let renewed = spec
             .renew_time
@@ -76,11 +76,9 @@ pub async fn read(workload: &Connection, namespace: &str) -> Result<Published, P
     let mut attempts = 1;
     let publication = loop {
         let mut maps = DataMaps::default();
-        let keep = |(name, map)| drop(maps.0.insert(name, map));
-        format::source(workload, namespace)
-            .read_as("v1", &DataMap::decode, keep)
-            .await?;
-        match maps.verify() {
+        let keep = |object: ConfigMapObject| maps.extend([object.entry()]);
+        format::source(workload, namespace).list("v1", keep).await?;
+        match Publication::verify(&maps) {
             Err(PublishedError::Inconsistent) if attempts < ATTEMPTS => attempts += 1,
             result => break result?,
         }

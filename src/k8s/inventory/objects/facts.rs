@@ -6,126 +6,157 @@ use kube::config::Kubeconfig;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::node::RECORD_WEIGHT;
 use crate::{
-    k8s::client::{Key, Kind, Meta, Object},
+    k8s::client::{Key, Meta, Object},
     policy::{Fact, Networks},
 };
 
 /// Any of those objects. They are few and small, so they stay untyped.
-#[derive(Clone, Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(default)]
 pub struct FactObject {
     metadata: Meta,
-    #[serde(default)]
     spec: Value,
-    #[serde(default)]
     status: Value,
-    #[serde(default)]
     data: Value,
     /// A HostSubnet has its fields at the top.
-    #[serde(default)]
     host: Value,
-    #[serde(default, rename = "egressIPs")]
+    #[serde(rename = "egressIPs")]
     egress_ips: Value,
     /// So has an EndpointSlice.
-    #[serde(default)]
     endpoints: Value,
 }
 
-/// Where to find some of them, and how to read them.
-pub struct FactSource {
-    /// Their API group.
+impl Object for FactObject {
+    fn meta(&self) -> &Meta {
+        &self.metadata
+    }
+
+    fn weight(&self, length: usize) -> usize {
+        RECORD_WEIGHT + length
+    }
+}
+
+/// Where some objects are in the API.
+#[derive(Clone, Copy)]
+pub struct Resource {
     pub group: &'static str,
-    /// Their `kind`.
     pub kind: &'static str,
-    plural: &'static str,
-    /// The namespace, if the kind has one.
+    pub plural: &'static str,
+    /// The namespace, if only one counts.
     pub namespace: Option<&'static str>,
     /// The name, if only one object counts.
     pub name: Option<&'static str>,
-    read: fn(&FactObject) -> Vec<Fact>,
 }
 
-impl FactSource {
-    /// Every source.
-    pub const ALL: &[Self] = &[
-        Self::new(
-            "networking.k8s.io",
-            "ServiceCIDR",
-            "servicecidrs",
-            service_cidr,
-        ),
-        Self::new("", "Service", "services", api_service).only(Some("default"), "kubernetes"),
-        Self::new("", "ConfigMap", "configmaps", cluster_info)
-            .only(Some("kube-public"), "cluster-info"),
-        Self::new("", "ConfigMap", "configmaps", kubelet_ca)
-            .only(Some("openshift-config-managed"), "csr-controller-ca"),
-        Self::new("config.openshift.io", "Network", "networks", network).only(None, "cluster"),
-        Self::new(
-            "config.openshift.io",
-            "Infrastructure",
-            "infrastructures",
-            infrastructure,
-        )
-        .only(None, "cluster"),
-        Self::new("k8s.ovn.org", "EgressIP", "egressips", egress_ip),
-        Self::new(
-            "network.openshift.io",
-            "HostSubnet",
-            "hostsubnets",
-            host_subnet,
-        ),
-        Self::new("", "ConfigMap", "configmaps", kubeadm_config)
-            .only(Some("kube-system"), "kubeadm-config"),
-        Self::new(
-            "discovery.k8s.io",
-            "EndpointSlice",
-            "endpointslices",
-            api_servers,
-        )
-        .only(Some("default"), "kubernetes"),
-    ];
-
-    const fn new(
-        group: &'static str,
-        kind: &'static str,
-        plural: &'static str,
-        read: fn(&FactObject) -> Vec<Fact>,
-    ) -> Self {
+impl Resource {
+    pub fn all(group: &'static str, kind: &'static str, plural: &'static str) -> Self {
         Self {
             group,
             kind,
             plural,
             namespace: None,
             name: None,
-            read,
         }
     }
 
-    const fn only(self, namespace: Option<&'static str>, name: &'static str) -> Self {
+    fn only(self, namespace: Option<&'static str>, name: &'static str) -> Self {
         Self {
             namespace,
             name: Some(name),
             ..self
         }
     }
+}
 
-    /// The resource to ask an API server for.
-    pub fn resource(&self) -> Kind {
-        if self.group.is_empty() {
-            Kind::v1("", self.plural)
-        } else {
-            Kind::discovered(self.group, self.plural)
+/// One source of such objects.
+#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq, strum::EnumIter)]
+pub enum FactSource {
+    ServiceCidrs,
+    ApiService,
+    ClusterInfo,
+    /// Without it, no kubelet is dialled.
+    KubeletCa,
+    Network,
+    Infrastructure,
+    EgressIps,
+    HostSubnets,
+    KubeadmConfig,
+    ApiServers,
+}
+
+impl FactSource {
+    pub fn resource(self) -> Resource {
+        let all = Resource::all;
+        let config_maps = all("", "ConfigMap", "configmaps");
+        match self {
+            Self::ServiceCidrs => all("networking.k8s.io", "ServiceCIDR", "servicecidrs"),
+            Self::ApiService => all("", "Service", "services").only(Some("default"), "kubernetes"),
+            Self::ClusterInfo => config_maps.only(Some("kube-public"), "cluster-info"),
+            Self::KubeletCa => {
+                config_maps.only(Some("openshift-config-managed"), "csr-controller-ca")
+            }
+            Self::Network => {
+                all("config.openshift.io", "Network", "networks").only(None, "cluster")
+            }
+            Self::Infrastructure => all("config.openshift.io", "Infrastructure", "infrastructures")
+                .only(None, "cluster"),
+            Self::EgressIps => all("k8s.ovn.org", "EgressIP", "egressips"),
+            Self::HostSubnets => all("network.openshift.io", "HostSubnet", "hostsubnets"),
+            Self::KubeadmConfig => config_maps.only(Some("kube-system"), "kubeadm-config"),
+            Self::ApiServers => all("discovery.k8s.io", "EndpointSlice", "endpointslices")
+                .only(Some("default"), "kubernetes"),
         }
     }
 
     /// Names one object among those of all sources.
-    pub fn origin(&self, key: &Key) -> String {
-        format!("{}/{}/{}", self.plural, key.namespace, key.name)
+    pub fn origin(self, key: &Key) -> String {
+        format!("{}/{}/{}", self.resource().plural, key.namespace, key.name)
     }
 
     /// What one of its objects says.
-    pub fn facts(&self, object: &FactObject) -> Vec<Fact> {
-        (self.read)(object)
+    pub fn facts(self, object: &FactObject) -> Vec<Fact> {
+        let FactObject {
+            spec, status, data, ..
+        } = object;
+        match self {
+            Self::ServiceCidrs => service_networks(texts(spec, &["cidrs"])),
+            Self::ApiService => service_networks(texts(spec, &["clusterIP", "clusterIPs"])),
+            Self::ClusterInfo => texts(data, &["kubeconfig"])
+                .flat_map(Kubeconfig::from_yaml)
+                .flat_map(|kubeconfig| kubeconfig.clusters)
+                .filter_map(|named| endpoint(&named.cluster?.server?))
+                .collect(),
+            Self::KubeletCa => texts(data, &["ca-bundle.crt"])
+                .map(|bundle| Fact::KubeletCa(bundle.into()))
+                .collect(),
+            Self::Network => {
+                let mut facts = service_networks(texts(status, &["serviceNetwork"]));
+                if status["networkType"] == "OpenShiftSDN" {
+                    facts.push(Fact::OpenShiftSdn);
+                }
+                facts
+            }
+            Self::Infrastructure => infrastructure(status),
+            Self::EgressIps => items(&status["items"])
+                .filter_map(|item| egress_ip(&item["egressIP"], item["node"].as_str()?))
+                .collect(),
+            Self::HostSubnets => {
+                let node = object.host.as_str().unwrap_or(&object.metadata.name);
+                items(&object.egress_ips)
+                    .filter_map(|address| egress_ip(address, node))
+                    .collect()
+            }
+            Self::KubeadmConfig => {
+                kubeadm_config(data["ClusterConfiguration"].as_str().unwrap_or_default())
+            }
+            Self::ApiServers => items(&object.endpoints)
+                .flat_map(|endpoint| texts(endpoint, &["addresses"]))
+                .filter_map(ip)
+                .map(Fact::ApiServerIp)
+                .collect(),
+        }
     }
 
     /// The fact that clients reach the API server at `host`, which is a name or an IP.
@@ -137,136 +168,45 @@ impl FactSource {
     }
 }
 
-impl Object for FactObject {
-    fn meta(&self) -> &Meta {
-        &self.metadata
-    }
-}
-
-fn service_cidr(object: &FactObject) -> Vec<Fact> {
-    service_networks([&object.spec["cidrs"]])
-}
-
-fn api_service(object: &FactObject) -> Vec<Fact> {
-    service_networks([&object.spec["clusterIP"], &object.spec["clusterIPs"]])
-}
-
-fn cluster_info(object: &FactObject) -> Vec<Fact> {
-    let kubeconfig = object.data["kubeconfig"]
-        .as_str()
-        .and_then(|text| Kubeconfig::from_yaml(text).ok());
-    let clusters = kubeconfig
-        .into_iter()
-        .flat_map(|kubeconfig| kubeconfig.clusters);
-    clusters
-        .filter_map(|named| endpoint(&named.cluster?.server?))
-        .collect()
-}
-
-fn kubelet_ca(object: &FactObject) -> Vec<Fact> {
-    texts([&object.data["ca-bundle.crt"]])
-        .map(|bundle| Fact::KubeletCa(bundle.into()))
-        .collect()
-}
-
-fn network(object: &FactObject) -> Vec<Fact> {
-    let mut facts = service_networks([&object.status["serviceNetwork"]]);
-    if object.status["networkType"] == "OpenShiftSDN" {
-        facts.push(Fact::OpenShiftSdn);
-    }
-    facts
-}
-
-fn infrastructure(object: &FactObject) -> Vec<Fact> {
-    let status = &object.status;
-    let mut facts: Vec<_> = texts([&status["apiServerURL"], &status["apiServerInternalURI"]])
-        .filter_map(endpoint)
-        .collect();
-    for platform in status["platformStatus"]
-        .as_object()
-        .into_iter()
-        .flat_map(|platforms| platforms.values())
-    {
-        facts.extend(
-            texts([&platform["machineNetworks"]])
-                .filter_map(Networks::read)
-                .map(Fact::MachineNetwork),
-        );
-        for vip in texts([
-            &platform["apiServerInternalIPs"],
-            &platform["apiServerInternalIP"],
-        ])
-        .filter_map(ip)
+fn infrastructure(status: &Value) -> Vec<Fact> {
+    let urls = texts(status, &["apiServerURL", "apiServerInternalURI"]);
+    let mut facts: Vec<_> = urls.filter_map(endpoint).collect();
+    for (_, platform) in status["platformStatus"].as_object().into_iter().flatten() {
+        let networks = texts(platform, &["machineNetworks"]).filter_map(Networks::read);
+        facts.extend(networks.map(Fact::MachineNetwork));
+        for vip in texts(platform, &["apiServerInternalIPs", "apiServerInternalIP"]).filter_map(ip)
         {
             facts.extend([Fact::Vip(vip), Fact::ApiServerIp(vip)]);
         }
-        facts.extend(
-            texts([&platform["ingressIPs"], &platform["ingressIP"]])
-                .filter_map(ip)
-                .map(Fact::Vip),
-        );
+        let ingress = texts(platform, &["ingressIPs", "ingressIP"]).filter_map(ip);
+        facts.extend(ingress.map(Fact::Vip));
     }
     facts
 }
 
-fn egress_ip(object: &FactObject) -> Vec<Fact> {
-    let assignment = |item: &Value| {
-        Some(Fact::EgressIp(
-            ip(item["egressIP"].as_str()?)?,
-            item["node"].as_str()?.parse().ok()?,
-        ))
-    };
-    object.status["items"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter_map(assignment)
-        .collect()
-}
-
-fn host_subnet(object: &FactObject) -> Vec<Fact> {
-    let node = object.host.as_str().unwrap_or(&object.metadata.name);
-    texts([&object.egress_ips])
-        .filter_map(|text| Some(Fact::EgressIp(ip(text)?, node.parse().ok()?)))
-        .collect()
-}
-
-fn kubeadm_config(object: &FactObject) -> Vec<Fact> {
-    let text = object.data["ClusterConfiguration"]
-        .as_str()
-        .unwrap_or_default();
-    let config: Value = serde_saphyr::from_str(text).unwrap_or_default();
+fn kubeadm_config(yaml: &str) -> Vec<Fact> {
+    let config: Value = serde_saphyr::from_str(yaml).unwrap_or_default();
     let networking = &config["networking"];
-
-    let subnets = texts([&networking["serviceSubnet"]]).flat_map(|list| list.split(','));
-    let mut facts: Vec<_> = subnets
-        .filter_map(|subnet| Networks::read(subnet.trim()))
-        .map(Fact::ServiceNetwork)
-        .collect();
-    facts.extend(
-        texts([&networking["dnsDomain"]])
-            .filter_map(|domain| domain.parse().ok())
-            .map(Fact::ClusterDomain),
-    );
-    // The port is optional, and so are the brackets around an IPv6 address with no port.
-    let host_and_port = |text: &str| ip(text).map(Fact::ApiServerIp).or_else(|| endpoint(text));
-    facts.extend(texts([&config["controlPlaneEndpoint"]]).filter_map(host_and_port));
+    let subnets = texts(networking, &["serviceSubnet"]).flat_map(|list| list.split(','));
+    let mut facts = service_networks(subnets.map(str::trim));
+    let domains = texts(networking, &["dnsDomain"]).flat_map(str::parse);
+    facts.extend(domains.map(Fact::ClusterDomain));
+    for text in texts(&config, &["controlPlaneEndpoint"]) {
+        // The port is optional, and so are the brackets around an IPv6 address with no port.
+        facts.extend(ip(text).map(Fact::ApiServerIp).or(endpoint(text)));
+    }
     facts
 }
 
-fn api_servers(object: &FactObject) -> Vec<Fact> {
-    let endpoints = object.endpoints.as_array().into_iter().flatten();
-    let ips = endpoints
-        .flat_map(|endpoint| texts([&endpoint["addresses"]]))
-        .filter_map(ip);
-    ips.map(Fact::ApiServerIp).collect()
-}
-
-fn service_networks<const N: usize>(fields: [&Value; N]) -> Vec<Fact> {
-    texts(fields)
+fn service_networks<'a>(texts: impl Iterator<Item = &'a str>) -> Vec<Fact> {
+    texts
         .filter_map(Networks::read)
         .map(Fact::ServiceNetwork)
         .collect()
+}
+
+fn egress_ip(address: &Value, node: &str) -> Option<Fact> {
+    Some(Fact::EgressIp(ip(address.as_str()?)?, node.parse().ok()?))
 }
 
 fn endpoint(url: &str) -> Option<Fact> {
@@ -274,15 +214,21 @@ fn endpoint(url: &str) -> Option<Fact> {
 }
 
 fn ip(text: &str) -> Option<IpAddr> {
-    text.parse::<IpAddr>().ok().map(|ip| ip.to_canonical())
+    Some(text.parse::<IpAddr>().ok()?.to_canonical())
 }
 
 /// The strings in fields that each hold one, a list of them, or nothing.
-fn texts<const N: usize>(fields: [&Value; N]) -> impl Iterator<Item = &str> {
-    let items = fields.into_iter().flat_map(|field| {
-        field
-            .as_array()
-            .map_or(std::slice::from_ref(field), Vec::as_slice)
-    });
-    items.filter_map(Value::as_str)
+fn texts<'a>(object: &'a Value, fields: &[&str]) -> impl Iterator<Item = &'a str> {
+    fields
+        .iter()
+        .flat_map(|field| items(&object[field]))
+        .filter_map(Value::as_str)
+}
+
+/// The items of a list, or else the value itself.
+fn items(value: &Value) -> std::slice::Iter<'_, Value> {
+    value
+        .as_array()
+        .map_or(std::slice::from_ref(value), Vec::as_slice)
+        .iter()
 }

@@ -1,33 +1,30 @@
 //! A Machine of either API, in any version.
 
+use std::collections::HashMap;
+
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::node::has_control_plane_label;
+use super::node::{HostSpec, has_control_plane_label};
 use crate::{
     k8s::client::{Key, Meta, Object},
     policy::{MAX_ADDRESSES, Machine, MachineApi, MachineId, NodeName, Role},
 };
 
+/// The label by which Cluster API says whose a Machine is.
+pub const CLUSTER_LABEL: &str = "cluster.x-k8s.io/cluster-name";
+
 /// A Machine.
-#[derive(Clone, Deserialize)]
+#[derive(Deserialize)]
 pub struct MachineObject {
     metadata: Meta,
-    spec: Option<Spec>,
-    status: Option<Status>,
+    spec: Option<HostSpec>,
+    status: Option<MachineStatus>,
 }
 
-#[derive(Clone, Deserialize)]
-struct Spec {
-    #[serde(rename = "providerID")]
-    provider_id: Option<Box<str>>,
-    #[serde(rename = "clusterName")]
-    cluster_name: Option<String>,
-}
-
-#[derive(Clone, Default, Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Status {
+struct MachineStatus {
     /// Untyped, so that one bad entry spoils no other.
     addresses: Value,
     node_ref: Option<Map<String, Value>>,
@@ -47,7 +44,7 @@ impl MachineObject {
 
     /// What the policy keeps of it.
     pub fn record(&self, api: MachineApi) -> Machine {
-        let no_status = Status::default();
+        let no_status = MachineStatus::default();
         let status = self.status.as_ref().unwrap_or(&no_status);
         let entries = status.addresses.as_array().into_iter().flatten();
         let entries = entries.filter_map(|entry| {
@@ -60,17 +57,16 @@ impl MachineObject {
             .node_ref
             .as_ref()
             .and_then(|node_ref| node_ref.get("name")?.as_str());
-        let provider_id = self.spec.as_ref().and_then(|spec| spec.provider_id.clone());
-        let cluster = self
-            .metadata
-            .label("cluster.x-k8s.io/cluster-name")
+        let mut labels = self.metadata.labels();
+        let cluster = labels
+            .remove(CLUSTER_LABEL)
             .or_else(|| self.spec.as_ref()?.cluster_name.clone());
         Machine {
             id: Self::id(api, &self.metadata.key()),
             uid: self.metadata.uid.as_str().into(),
             cluster: cluster.unwrap_or_default().into(),
-            role: self.role(),
-            provider_id: provider_id.filter(|id| !id.is_empty()),
+            role: role(&labels),
+            provider_id: self.spec.as_ref().and_then(HostSpec::provider_id),
             // A Machine bound to a name that cannot exist is still not free for the taking.
             node: node
                 .filter(|name| !name.is_empty())
@@ -88,18 +84,18 @@ impl MachineObject {
             is_deleting: self.metadata.deletion_timestamp.is_some(),
         }
     }
+}
 
-    fn role(&self) -> Option<Role> {
-        let labels = self.metadata.labels();
-        let openshift_role = labels.get("machine.openshift.io/cluster-api-machine-role");
-        if labels.contains_key("cluster.x-k8s.io/control-plane") || has_control_plane_label(&labels)
-        {
-            return Some(Role::ControlPlane);
-        }
-        match openshift_role?.as_str() {
-            "master" | "control-plane" => Some(Role::ControlPlane),
-            _ => Some(Role::Worker),
-        }
+fn role(labels: &HashMap<String, String>) -> Option<Role> {
+    if labels.contains_key("cluster.x-k8s.io/control-plane") || has_control_plane_label(labels) {
+        return Some(Role::ControlPlane);
+    }
+    match labels
+        .get("machine.openshift.io/cluster-api-machine-role")?
+        .as_str()
+    {
+        "master" | "control-plane" => Some(Role::ControlPlane),
+        _ => Some(Role::Worker),
     }
 }
 

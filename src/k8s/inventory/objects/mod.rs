@@ -6,6 +6,6 @@ mod facts;
 mod machine;
 mod node;
 
-pub use facts::{FactObject, FactSource};
-pub use machine::MachineObject;
+pub use facts::{FactObject, FactSource, Resource};
+pub use machine::{CLUSTER_LABEL, MachineObject};
 pub use node::{NodeAddress, NodeObject};

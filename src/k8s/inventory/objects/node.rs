@@ -3,7 +3,6 @@
 use std::{
     collections::{HashMap, HashSet},
     fmt,
-    marker::PhantomData,
     net::IpAddr,
 };
 
@@ -18,23 +17,38 @@ use crate::{
     policy::{AddressDigest, AddressType, Entry, MAX_ADDRESSES, Node},
 };
 
+/// About how many bytes a record takes in a cluster.
+pub const RECORD_WEIGHT: usize = 384;
+/// The same for an address, with its place in the indexes.
+const ADDRESS_WEIGHT: usize = 256;
+
 /// A Node.
-#[derive(Clone, Deserialize)]
+#[derive(Deserialize)]
 pub struct NodeObject {
     metadata: Meta,
-    spec: Option<Spec>,
-    status: Option<Status>,
+    spec: Option<HostSpec>,
+    status: Option<NodeStatus>,
 }
 
-#[derive(Clone, Deserialize)]
-struct Spec {
+/// The `spec` of a Node or a Machine.
+#[derive(Deserialize)]
+pub struct HostSpec {
     #[serde(rename = "providerID")]
     provider_id: Option<Box<str>>,
+    /// Only a Machine has it.
+    #[serde(rename = "clusterName")]
+    pub cluster_name: Option<String>,
 }
 
-#[derive(Clone, Deserialize)]
+impl HostSpec {
+    pub fn provider_id(&self) -> Option<Box<str>> {
+        self.provider_id.clone().filter(|id| !id.is_empty())
+    }
+}
+
+#[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Status {
+struct NodeStatus {
     addresses: Option<Capped<NodeAddress>>,
     conditions: Option<Capped<Condition>>,
     daemon_endpoints: Option<Endpoints>,
@@ -49,7 +63,7 @@ pub struct NodeAddress {
     address: Option<String>,
 }
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Condition {
     /// Text, so that a time which cannot be read spoils nothing else.
@@ -60,13 +74,13 @@ struct Condition {
     status: String,
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Endpoints {
     kubelet_endpoint: Option<Endpoint>,
 }
 
-#[derive(Clone, Deserialize)]
+#[derive(Deserialize)]
 struct Endpoint {
     #[serde(rename = "Port")]
     port: Option<i64>,
@@ -86,29 +100,27 @@ impl NodeObject {
 
     /// What the cluster must hear of, as against `stored`: conditions that have turned, and a change of volumes.
     pub fn status_changes(&self, stored: &Self) -> Vec<String> {
-        let conditions = |node: &Self| -> Vec<String> {
-            let all = node.list(|status| &status.conditions).iter();
-            all.map(|condition| format!("{}={}", condition.r#type, condition.status))
-                .collect()
-        };
-        let known = HashSet::<String>::from_iter(conditions(stored));
-        let mut changes = conditions(self);
-        changes.retain(|condition| !known.contains(condition));
-
-        let volumes_before =
-            HashSet::<&String>::from_iter(stored.list(|status| &status.volumes_in_use));
-        if volumes_before != HashSet::from_iter(self.list(|status| &status.volumes_in_use)) {
+        let known: HashSet<_> = stored.conditions().collect();
+        let mut changes: Vec<_> = self.conditions().filter(|it| !known.contains(it)).collect();
+        if self.volumes() != stored.volumes() {
             changes.push("volumesInUse".into());
         }
         changes
     }
 
+    fn conditions(&self) -> impl Iterator<Item = String> {
+        let conditions = self.list(|status| &status.conditions).iter();
+        conditions.map(|it| format!("{}={}", it.r#type, it.status))
+    }
+
+    fn volumes(&self) -> HashSet<&String> {
+        self.list(|status| &status.volumes_in_use).iter().collect()
+    }
+
     /// Whether it is Ready, and has been since before `time`.
     pub fn was_ready_before(&self, time: Option<Timestamp>) -> bool {
         let since = self.ready_changed().max(self.metadata.creation_timestamp);
-        self.ready()
-            .is_some_and(|condition| condition.status == "True")
-            && since < time
+        self.is_ready() && since < time
     }
 
     /// When its kubelet last wrote its status, as it is spelled. Empty if it does not say.
@@ -117,6 +129,10 @@ impl NodeObject {
             .ready()
             .and_then(|it| it.last_heartbeat_time.as_deref());
         ready.unwrap_or_default()
+    }
+
+    fn is_ready(&self) -> bool {
+        self.ready().is_some_and(|it| it.status == "True")
     }
 
     fn ready_changed(&self) -> Option<Timestamp> {
@@ -129,7 +145,7 @@ impl NodeObject {
             .find(|condition| condition.r#type == "Ready")
     }
 
-    fn list<T>(&self, field: fn(&Status) -> &Option<Capped<T>>) -> &[T] {
+    fn list<T>(&self, field: fn(&NodeStatus) -> &Option<Capped<T>>) -> &[T] {
         self.status
             .as_ref()
             .and_then(|status| field(status).as_ref())
@@ -139,10 +155,7 @@ impl NodeObject {
     /// What the policy keeps of it. `None` if the name is one that no API server would store.
     pub fn record(&self) -> Option<Node> {
         let labels = self.metadata.labels();
-        let provider_id = self.spec.as_ref().and_then(|spec| spec.provider_id.clone());
-        let is_ready = self
-            .ready()
-            .is_some_and(|condition| condition.status == "True");
+        let is_ready = self.is_ready();
         let not_ready_since = match self.ready() {
             _ if is_ready => None,
             Some(_) => self.ready_changed(),
@@ -157,7 +170,7 @@ impl NodeObject {
             name: self.metadata.name.parse().ok()?,
             uid: self.metadata.uid.as_str().into(),
             created: self.metadata.creation_timestamp,
-            provider_id: provider_id.filter(|id| !id.is_empty()),
+            provider_id: self.spec.as_ref().and_then(HostSpec::provider_id),
             addresses: self.addresses().iter().map(NodeAddress::entry).collect(),
             digest: labels
                 .get(AddressDigest::LABEL)
@@ -179,8 +192,7 @@ impl NodeObject {
 
     /// One for each IP family.
     fn provided_ips(&self) -> Option<Box<[IpAddr]>> {
-        let annotations: Annotations =
-            serde_json::from_str(self.metadata.annotations.as_ref()?.get()).ok()?;
+        let annotations: Annotations = self.metadata.annotations()?;
         let ips = annotations
             .provided_node_ip
             .split(',')
@@ -209,7 +221,7 @@ impl NodeAddress {
 }
 
 /// As kubeadm, Talos, k0s and OpenShift spell it.
-pub(super) fn has_control_plane_label(labels: &HashMap<String, String>) -> bool {
+pub fn has_control_plane_label(labels: &HashMap<String, String>) -> bool {
     labels.contains_key("node-role.kubernetes.io/control-plane")
         || labels.contains_key("node-role.kubernetes.io/master")
 }
@@ -218,34 +230,44 @@ impl Object for NodeObject {
     fn meta(&self) -> &Meta {
         &self.metadata
     }
+
+    fn weight(&self, _: usize) -> usize {
+        let provider_id = self
+            .spec
+            .as_ref()
+            .and_then(HostSpec::provider_id)
+            .unwrap_or_default();
+        RECORD_WEIGHT
+            + self.metadata.uid.len()
+            + provider_id.len()
+            + self.addresses().len() * ADDRESS_WEIGHT
+    }
 }
 
 /// Keeps just enough of a list to see that it is too long. Failing on it would let it past a webhook that fails open.
-#[derive(Clone)]
 struct Capped<T>(Vec<T>);
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for Capped<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Items<T>(PhantomData<T>);
-        impl<'de, T: Deserialize<'de>> Visitor<'de> for Items<T> {
-            type Value = Capped<T>;
+        deserializer.deserialize_seq(Self(Vec::new()))
+    }
+}
 
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("a list")
-            }
+impl<'de, T: Deserialize<'de>> Visitor<'de> for Capped<T> {
+    type Value = Self;
 
-            fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Capped<T>, A::Error> {
-                let mut kept = Vec::new();
-                while let Some(item) = items.next_element()? {
-                    kept.push(item);
-                    if kept.len() > MAX_ADDRESSES {
-                        IgnoredAny.visit_seq(items)?;
-                        break;
-                    }
-                }
-                Ok(Capped(kept))
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a list")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<Self, A::Error> {
+        while let Some(item) = items.next_element()? {
+            self.0.push(item);
+            if self.0.len() > MAX_ADDRESSES {
+                IgnoredAny.visit_seq(items)?;
+                break;
             }
         }
-        deserializer.deserialize_seq(Items(PhantomData))
+        Ok(self)
     }
 }

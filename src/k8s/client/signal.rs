@@ -1,14 +1,9 @@
 //! Watches a source only to learn that it has changed.
 
-use futures::{FutureExt, future::BoxFuture};
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Update, Watcher};
-use crate::k8s::client::{
-    ApiSource, SyncStatus,
-    object::{Bare, whole},
-};
+use super::{ApiSource, Update, object::Bare};
 
 /// Tells that a source has changed. Dropping it ends the watch.
 pub struct Signal {
@@ -31,12 +26,12 @@ impl Signal {
     }
 
     /// Whether a change would be told at once.
-    pub(super) fn is_live(&self) -> bool {
+    pub fn is_live(&self) -> bool {
         self.seen.borrow().is_live
     }
 
     /// For a source of one named object, whether it is there.
-    pub(crate) fn exists(&self) -> bool {
+    pub fn exists(&self) -> bool {
         self.seen.borrow().exists
     }
 }
@@ -45,23 +40,17 @@ impl ApiSource {
     /// Watches it only to learn when to look again.
     pub fn signal(self) -> Signal {
         let (sender, seen) = watch::channel(SignalState::default());
-        let connection = self.connection.clone();
-        let name = format!("the watch of {self}");
-        let mut sink = move |update: Update<Bare>| {
+        let sink = move |update: Update<Bare>| {
             sender.send_modify(|seen| match update {
-                Update::SyncStatus(status) => {
-                    seen.is_live = matches!(status, SyncStatus::Current(_))
-                }
+                Update::SyncStatus(status) => seen.is_live = status.is_current(),
                 Update::Put(_) => seen.exists = true,
                 Update::Delete(_) => seen.exists = false,
             });
         };
-        // Boxed, because a watcher may ask for a signal in turn.
-        let watching: BoxFuture<'static, ()> =
-            async move { Watcher::new(self.unlisted(), &whole, &mut sink).run().await }.boxed();
+        let task = self.unreported().spawn_watch(sink);
         Signal {
             seen,
-            _watch: AbortOnDropHandle::new(connection.spawn(name, watching)),
+            _watch: AbortOnDropHandle::new(task),
         }
     }
 }
