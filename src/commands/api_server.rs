@@ -3,7 +3,7 @@
 use http::header::{CONTENT_TYPE, DATE, WARNING};
 use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
 use k8s_openapi::api::authentication::v1::SelfSubjectReview;
-use kube::{Api, api::PostParams};
+use kube::{Api, api::PostParams, client::Body};
 use serde::{Deserialize, Deserializer, de::Error as _};
 use serde_json::{Value, json};
 
@@ -21,14 +21,22 @@ pub async fn caller(connection: &Connection) -> Option<String> {
 
 /// The time by the API server's clock. A laptop's may be minutes off, and a Lease lasts seconds.
 pub async fn now(connection: &Connection) -> Timestamp {
-    date(connection).await.unwrap_or_else(Timestamp::now)
+    let date = async {
+        let response = within(get(connection, "/version".into())).await.ok()?;
+        DateTimeParser::new()
+            .parse_timestamp(response.headers().get(DATE)?)
+            .ok()
+    };
+    date.await.unwrap_or_else(Timestamp::now)
 }
 
-async fn date(connection: &Connection) -> Option<Timestamp> {
-    let request = http::Request::get("/version").body(Vec::new().into());
-    let response = within(connection.client().send(request.ok()?)).await.ok()?;
-    let date = response.headers().get(DATE)?;
-    DateTimeParser::new().parse_timestamp(date.as_bytes()).ok()
+/// The answer as it is, whatever its status.
+pub async fn get(connection: &Connection, path: String) -> kube::Result<http::Response<Body>> {
+    let request = http::Request::get(path).body(Body::empty());
+    connection
+        .client()
+        .send(request.map_err(kube::Error::HttpError)?)
+        .await
 }
 
 /// The answer to a dry-run CREATE of a Node at [`PROBE_IP`]. It stores nothing and writes no Event.

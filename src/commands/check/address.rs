@@ -1,83 +1,80 @@
 //! Names the likely right address of a node that cannot be reached, and where to set it.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
-    fmt::Display,
+    collections::{HashMap, HashSet},
     net::IpAddr,
 };
 
 use ipnet::IpNet;
+use itertools::Itertools;
 
 use super::diagnosis::{CheckResult, NodeCheck};
 use crate::{
-    commands::{denials::Denials, snapshot::usual_subnet},
-    policy::{self, Networks, Node},
+    commands::{
+        denials::Denials,
+        snapshot::{Snapshot, usual_subnet},
+    },
+    policy::{self, Config, Node},
 };
 
 const WHERE: &str = "(docs/recipes.md says where)";
 
 pub struct AddressAdviser<'a> {
+    snapshot: &'a Snapshot,
     denials: &'a Denials,
-    /// The subnets that have the primary IP of a node which was not found unreachable.
-    subnets: BTreeMap<IpNet, SubnetUse>,
-    /// Those primary IPs.
+    /// The primary IPs of the nodes that were not found unreachable.
     in_use: HashSet<IpAddr>,
     /// The subnet with the most of them.
     busiest: Option<IpNet>,
+    /// That one, and those in which a call reached its node.
+    usual_subnets: HashSet<IpNet>,
     /// Where a node's kubelet answered a call that was meant for another.
     found_at: HashMap<String, String>,
 }
 
-#[derive(Default)]
-struct SubnetUse {
-    nodes: usize,
-    /// Whether one of them was called. Those that were left out may be unreachable too.
-    is_reached: bool,
-}
-
 impl<'a> AddressAdviser<'a> {
-    pub fn new<'n>(
-        nodes: impl Iterator<Item = &'n Node>,
-        checks: &[NodeCheck],
-        denials: &'a Denials,
-    ) -> Self {
+    pub fn new(snapshot: &'a Snapshot, denials: &'a Denials, checks: &[NodeCheck]) -> Self {
         let results: HashMap<_, _> = checks.iter().map(|it| (&*it.name, it.result)).collect();
-        let mut subnets: BTreeMap<IpNet, SubnetUse> = BTreeMap::new();
-        let mut in_use = HashSet::new();
-        for node in nodes {
-            let result = results.get(node.name.as_str());
-            if let Some(ip) = node.first_internal_ip()
-                && !result.is_some_and(|result| is_about_address(*result))
-            {
-                let usage = subnets.entry(usual_subnet(ip)).or_default();
-                usage.nodes += 1;
-                usage.is_reached |= result.is_some();
-                in_use.insert(ip);
+        let mut in_use = Vec::new();
+        let mut usual_subnets = HashSet::new();
+        for node in snapshot.cluster.nodes() {
+            match (node.first_internal_ip(), results.get(node.name.as_str())) {
+                // A node that was left out may be unreachable too.
+                (Some(ip), None) => in_use.push(ip),
+                (Some(ip), Some(result)) if !is_about_address(*result) => {
+                    in_use.push(ip);
+                    usual_subnets.insert(usual_subnet(ip));
+                }
+                _ => {}
             }
         }
-        let found_at = checks
+        let counts = in_use.iter().copied().counts_by(usual_subnet);
+        let busiest = counts.keys().copied().max_by_key(|it| (counts[it], *it));
+        usual_subnets.extend(busiest);
+        let answers = checks
             .iter()
-            .filter_map(|check| check.answered_by.clone().zip(check.address.clone()))
-            .collect();
-        let busiest = subnets.iter().max_by_key(|(_, usage)| usage.nodes);
+            .filter_map(|it| it.answered_by.clone().zip(it.address.clone()));
         Self {
+            snapshot,
             denials,
-            busiest: busiest.map(|(subnet, _)| *subnet),
-            subnets,
-            in_use,
-            found_at,
+            in_use: in_use.into_iter().collect(),
+            busiest,
+            usual_subnets,
+            found_at: answers.collect(),
         }
     }
 
-    /// `on_machine` are the IPs of the node's Machine.
-    pub fn advise(
-        &self,
-        check: &NodeCheck,
-        node: &Node,
-        primary: &Networks,
-        on_machine: &[IpAddr],
-    ) -> String {
-        if let Some(ip) = self.refused_ip(node) {
+    pub fn advise(&self, check: &NodeCheck, node: &Node, config: &Config) -> String {
+        // The webhook may be keeping the right IP off the Node.
+        let sent = self
+            .denials
+            .of(&check.name)
+            .into_iter()
+            .flat_map(|it| &it.addresses);
+        if let Some(ip) = sent
+            .flat_map(|it| it.parse())
+            .find(|ip| !node.ips().contains(ip))
+        {
             return format!(
                 "the node reports {ip}, which nodevet refuses (see below): if the host has moved, \
                  add its new subnet {} to the config, or correct its Machine",
@@ -93,20 +90,30 @@ impl<'a> AddressAdviser<'a> {
             return format!("its kubelet answers at {ip}: restart it with --node-ip={ip} {WHERE}");
         }
 
+        let view = self.snapshot.view(config);
+        let primary = view.primary_network(node);
+        let matched = view.audit(node).matched;
+        let machine = matched
+            .machine()
+            .and_then(|id| self.snapshot.cluster.machine(id));
+        let on_machine = machine.iter().flat_map(|machine| &machine.addresses);
+        let on_machine = on_machine
+            .filter_map(|(_, address)| address.ip())
+            .collect_vec();
+        let is_usual = |ip| self.usual_subnets.contains(&usual_subnet(ip));
+
         let current = check.address.as_ref().and_then(|it| it.parse().ok());
         let is_unreachable = check.result == CheckResult::Unreachable;
-        let looks_right = is_unreachable && current.is_some_and(|ip| self.is_usual(ip));
+        let looks_right = is_unreachable && current.is_some_and(is_usual);
         let is_stale =
             current.is_some_and(|ip| !on_machine.is_empty() && !on_machine.contains(&ip));
         let known = on_machine.iter().chain(&node.provided_ips).copied();
         let likely = known
             .chain(node.ips())
             .filter(|ip| Some(*ip) != current && !self.in_use.contains(ip))
-            .filter(|ip| primary.contains(*ip) || self.is_usual(*ip))
+            .filter(|ip| primary.contains(*ip) || is_usual(*ip))
             .min_by_key(|ip| !primary.contains(*ip));
-        let set_it = |network: &dyn Display| {
-            format!("set the kubelet's --node-ip to this host's IP in {network} {WHERE}")
-        };
+        let set_it = "set the kubelet's --node-ip to this host's IP in";
         let firewall = format!(
             "check that the kubelet runs, and that no firewall keeps the API server from port {}",
             node.kubelet_port.unwrap_or(10250)
@@ -122,31 +129,17 @@ impl<'a> AddressAdviser<'a> {
             }
             _ if looks_right => firewall,
             _ if !primary.is_empty() && current.is_none_or(|ip| !primary.contains(ip)) => {
-                format!("it is not on its primary network: {}", set_it(primary))
+                format!("it is not on its primary network: {set_it} {primary} {WHERE}")
             }
             (_, Some(subnet)) if is_unreachable => {
                 format!(
-                    "most nodes are in {subnet}: {}; if it has none, {firewall}",
-                    set_it(&subnet)
+                    "most nodes are in {subnet}: {set_it} {subnet} {WHERE}; if it has none, {firewall}"
                 )
             }
-            (_, Some(subnet)) => set_it(&subnet),
+            (_, Some(subnet)) => format!("{set_it} {subnet} {WHERE}"),
             _ if is_unreachable => firewall,
-            _ => set_it(&"a network that the API server can reach"),
+            _ => format!("{set_it} a network that the API server can reach {WHERE}"),
         }
-    }
-
-    /// An IP that the node reports, and that the webhook keeps off its Node.
-    fn refused_ip(&self, node: &Node) -> Option<IpAddr> {
-        let sent = self.denials.of(node.name.as_str())?.addresses.iter();
-        let mut ips = sent.filter_map(|address| address.parse().ok());
-        ips.find(|ip| !node.ips().any(|stored| stored == *ip))
-    }
-
-    /// Whether other nodes suggest that the API server can reach this IP's subnet.
-    fn is_usual(&self, ip: IpAddr) -> bool {
-        let subnet = usual_subnet(ip);
-        self.busiest == Some(subnet) || self.subnets.get(&subnet).is_some_and(|it| it.is_reached)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, net::SocketAddr};
 
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::call::{CallOutcome, DEADLINE, ServingCertificate};
@@ -18,6 +19,8 @@ use crate::{
 const DAY: i64 = 86_400;
 /// The file to which a kubelet writes the certificate that it signs itself.
 const SELF_SIGNED_FILE: &str = "/kubelet.crt";
+/// How the API server says that it has nothing to dial.
+const NO_ADDRESS: [&str; 3] = ["no preferred addresses", "address not allowed", "lookup "];
 
 const BOOTSTRAP: &str = "install nodevet or another approver, then set serverTLSBootstrap: true \
                          in the kubelet's config and restart it (docs/recipes.md has the order)";
@@ -26,7 +29,7 @@ const APPROVE: &str = "approve its serving CSR: install nodevet, or if it is ins
 const RESTART: &str = "it has no pending CSR: check that kube-controller-manager signs approved \
                        ones, and read the kubelet's log";
 
-#[derive(Clone, Copy, Eq, Hash, Ord, PartialEq, PartialOrd, Serialize, strum::Display)]
+#[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd, Serialize, strum::Display)]
 pub enum CheckResult {
     Ok,
     Unreachable,
@@ -53,6 +56,9 @@ pub struct NodeCheck {
     pub answered_by: Option<String>,
 }
 
+/// A result, its detail, and the advice.
+type Diagnosis = (CheckResult, String, Option<&'static str>);
+
 /// What a diagnosis needs besides the node's own outcome.
 pub struct Diagnostician<'a> {
     snapshot: &'a Snapshot,
@@ -65,11 +71,7 @@ pub struct Diagnostician<'a> {
 }
 
 impl<'a> Diagnostician<'a> {
-    pub fn new<'o>(
-        snapshot: &'a Snapshot,
-        config: &Config,
-        outcomes: impl Iterator<Item = &'o CallOutcome>,
-    ) -> Self {
+    pub fn new(snapshot: &'a Snapshot, config: &Config, calls: &[(&Node, CallOutcome)]) -> Self {
         let mut holders = HashMap::new();
         for node in snapshot.cluster.nodes() {
             for address in node.addresses.iter().map(Entry::text) {
@@ -78,21 +80,22 @@ impl<'a> Diagnostician<'a> {
             }
         }
         let mut ttls = Vec::new();
-        for outcome in outcomes {
-            if let CallOutcome::Answered(kubelet) = outcome
-                && let ServingCertificate::Requested(Some(ttl)) = kubelet.certificate
-            {
+        for call in calls {
+            if let CallOutcome::Answered(_, ServingCertificate::Requested(Some(ttl))) = call.1 {
                 ttls.push(ttl);
             }
         }
         // The median, so that a kubelet which lies moves no other's result.
         ttls.sort();
         let median = ttls.get(ttls.len() / 2).copied().unwrap_or_default();
-        let awaited = snapshot.awaited_csrs(config).into_iter();
-        let serving = awaited.filter(|csr| csr.gate == Gate::Serving);
         Self {
             snapshot,
-            waiting: serving.map(|csr| (&csr.node, csr)).collect(),
+            waiting: snapshot
+                .awaited_csrs(config)
+                .into_iter()
+                .filter(|csr| csr.gate == Gate::Serving)
+                .map(|csr| (&csr.node, csr))
+                .collect(),
             holders,
             lifetime: median.clamp(DAY, 365 * DAY),
         }
@@ -100,99 +103,103 @@ impl<'a> Diagnostician<'a> {
 
     /// The advice on a wrong address is left to the caller, because it rests on all results.
     pub fn diagnose(&self, node: &Node, outcome: &CallOutcome) -> NodeCheck {
-        let first = node.first_internal_ip().or(node.ips().next());
-        let first = first.map(|ip| ip.to_string());
-        let mut check = NodeCheck {
-            name: node.name.to_string(),
-            result: CheckResult::Unknown,
-            address: first.or(node.addresses.first().map(Entry::text)),
-            detail: String::new(),
-            advice: None,
-            answered_by: None,
-        };
-        match outcome {
-            CallOutcome::Answered(kubelet) if kubelet.node != node.name.as_str() => {
-                check.result = CheckResult::WrongKubelet;
-                check.detail = format!("the kubelet of {} answers", kubelet.node);
-                check.answered_by = Some(kubelet.node.clone());
+        let ip = node.first_internal_ip().or(node.ips().next());
+        let mut address = ip
+            .map(|ip| ip.to_string())
+            .or(node.addresses.first().map(Entry::text));
+        let mut answered_by = None;
+        let (result, detail, advice) = match outcome {
+            CallOutcome::Answered(other, _) if other != node.name.as_str() => {
+                answered_by = Some(other.clone());
+                (
+                    CheckResult::WrongKubelet,
+                    format!("the kubelet of {other} answers"),
+                    None,
+                )
             }
-            CallOutcome::Answered(kubelet) => {
-                self.judge_certificate(&mut check, node, &kubelet.certificate);
+            CallOutcome::Answered(_, certificate) => self.judge_certificate(node, certificate),
+            CallOutcome::TimedOut => {
+                let detail = format!("no answer within {}", text::duration(DEADLINE));
+                (CheckResult::Unreachable, detail, None)
+            }
+            CallOutcome::Unusable(code, problem) => unusable(*code, problem),
+            CallOutcome::Failed(_, message) if NO_ADDRESS.iter().any(|it| message.contains(it)) => {
+                address = None;
+                (CheckResult::NoAddress, message.clone(), None)
             }
             CallOutcome::Failed(code, message) => {
-                self.judge_failure(&mut check, node, *code, message);
+                address = dialled_in(message).or(address);
+                answered_by = self.certified_other(node, message).map(NodeName::to_string);
+                match &answered_by {
+                    Some(other) => {
+                        let detail =
+                            format!("the certificate of {other} is served there: {message}");
+                        (CheckResult::WrongKubelet, detail, None)
+                    }
+                    None => self.judge_failure(node, *code, message),
+                }
             }
-            CallOutcome::TimedOut => {
-                check.result = CheckResult::Unreachable;
-                check.detail = format!("no answer within {}", text::duration(DEADLINE));
-            }
-            CallOutcome::Unusable(code, problem) => check.judge_unusable(*code, problem),
+        };
+        NodeCheck {
+            name: node.name.to_string(),
+            result,
+            address,
+            detail,
+            advice: advice.map(String::from),
+            answered_by,
         }
-        check
     }
 
-    fn judge_certificate(&self, check: &mut NodeCheck, node: &Node, own: &ServingCertificate) {
+    fn judge_certificate(&self, node: &Node, certificate: &ServingCertificate) -> Diagnosis {
+        use ServingCertificate::{Awaited, Local, Requested};
         let waiting = self.waiting.get(&node.name);
-        let remedy = if waiting.is_some() { APPROVE } else { RESTART };
-        let left = |ttl: &i64| match *ttl {
-            ..=0 => format!("its certificate expired {} ago", age(ttl.saturating_neg())),
-            _ => format!("its certificate expires in {}", age(*ttl)),
-        };
         // A kubelet asks for the next one with 30 to 10 % of the lifetime left.
-        let due = self.lifetime / if waiting.is_some() { 3 } else { 10 };
-        match (own, waiting) {
-            (ServingCertificate::Local(Some(file)), _) if !file.ends_with(SELF_SIGNED_FILE) => {
-                check.set(
-                    CheckResult::SelfSigned,
-                    format!("it does not ask the cluster for a certificate, and serves {file}"),
+        let (remedy, due) = match waiting {
+            Some(_) => (APPROVE, self.lifetime / 3),
+            None => (RESTART, self.lifetime / 10),
+        };
+        let left = |ttl: i64| match ttl {
+            ..=0 => format!("its certificate expired {} ago", age(ttl.saturating_neg())),
+            _ => format!("its certificate expires in {}", age(ttl)),
+        };
+        match (certificate, waiting) {
+            (Local(Some(file)), _) if !file.ends_with(SELF_SIGNED_FILE) => (
+                CheckResult::SelfSigned,
+                format!("it does not ask the cluster for a certificate, and serves {file}"),
+                Some(
                     "if the cluster's CA signs that file, as under k3s and RKE2, nothing is \
                      wrong; otherwise set serverTLSBootstrap: true (docs/recipes.md has the order)",
-                );
+                ),
+            ),
+            (Local(_), _) => (
+                CheckResult::SelfSigned,
+                "it does not ask the cluster for a certificate".into(),
+                Some(BOOTSTRAP),
+            ),
+            (Awaited, _) => (
+                CheckResult::NoCertificate,
+                "it has no certificate from the cluster yet".into(),
+                Some(remedy),
+            ),
+            (Requested(Some(ttl)), _) if *ttl < due => {
+                (CheckResult::Expiring, left(*ttl), Some(remedy))
             }
-            (ServingCertificate::Local(_), _) => {
-                let detail = "it does not ask the cluster for a certificate";
-                check.set(CheckResult::SelfSigned, detail, BOOTSTRAP);
-            }
-            (ServingCertificate::Awaited, _) => {
-                let detail = "it has no certificate from the cluster yet";
-                check.set(CheckResult::NoCertificate, detail, remedy);
-            }
-            (ServingCertificate::Requested(Some(ttl)), _) if *ttl < due => {
-                check.set(CheckResult::Expiring, left(ttl), remedy);
-            }
-            (ServingCertificate::Requested(_), Some(csr))
-                if self.snapshot.waited(csr) > OVERDUE_SECONDS =>
-            {
+            (_, Some(csr)) if self.snapshot.waited(csr) > OVERDUE_SECONDS => {
                 let name = text::excerpt(&csr.meta.name);
                 let detail = format!("it serves an older certificate, and waits for CSR {name}");
-                check.set(CheckResult::NoCertificate, detail, APPROVE);
+                (CheckResult::NoCertificate, detail, Some(APPROVE))
             }
-            (ServingCertificate::Requested(ttl), _) => {
-                check.result = CheckResult::Ok;
-                check.detail = ttl.as_ref().map_or("it answers".into(), left);
-            }
+            (Requested(ttl), _) => (CheckResult::Ok, ttl.map_or("it answers".into(), left), None),
         }
     }
 
     /// Go's error text is all that the API server passes on.
-    fn judge_failure(&self, check: &mut NodeCheck, node: &Node, code: u16, message: &str) {
+    fn judge_failure(&self, node: &Node, code: u16, message: &str) -> Diagnosis {
         let says = |words: &[&str]| words.iter().any(|word| message.contains(word));
-        let waiting = self.waiting.get(&node.name);
-        let remedy = if waiting.is_some() { APPROVE } else { RESTART };
-        if let Some(dialled) = dialled_in(message) {
-            check.address = Some(dialled.ip().to_string());
-        }
-        check.detail = message.into();
-
-        if says(&["no preferred addresses", "address not allowed", "lookup "]) {
-            check.result = CheckResult::NoAddress;
-            check.address = None;
-        } else if let Some(other) = self.certified_other(node, message) {
-            check.result = CheckResult::WrongKubelet;
-            check.detail = format!("the certificate of {other} is served there: {message}");
-            check.answered_by = Some(other.to_string());
-        } else if says(&["x509: "]) {
-            let advice = if waiting.is_some() {
+        let is_waiting = self.waiting.contains_key(&node.name);
+        let is_tls_alert = says(&["remote error: tls: "]);
+        if says(&["x509: "]) {
+            let advice = if is_waiting {
                 APPROVE
             } else if says(&["unknown authority", "any IP SANs"]) {
                 BOOTSTRAP
@@ -200,18 +207,25 @@ impl<'a> Diagnostician<'a> {
                 "have the kubelet ask again: check serverTLSBootstrap: true, remove \
                  /var/lib/kubelet/pki/kubelet-server-current.pem, and restart it"
             };
-            check.set(CheckResult::CertificateRejected, message, advice);
+            (
+                CheckResult::CertificateRejected,
+                message.into(),
+                Some(advice),
+            )
         } else if says(&["tls: internal error", "tls: unrecognized name"])
-            || says(&["remote error: tls: "]) && !says(&["certificate"]) && waiting.is_some()
+            || is_tls_alert && !says(&["certificate"]) && is_waiting
         {
-            let detail = format!("it has no certificate to serve yet: {message}");
-            check.set(CheckResult::NoCertificate, detail, remedy);
-        } else if says(&["remote error: tls: "]) && says(&["certificate"]) {
-            check.judge_unusable(401, message);
+            (
+                CheckResult::NoCertificate,
+                format!("it has no certificate to serve yet: {message}"),
+                Some(if is_waiting { APPROVE } else { RESTART }),
+            )
+        } else if is_tls_alert && says(&["certificate"]) {
+            unusable(401, message)
         } else if code >= 500 && says(&["dial", "timeout", "reset by peer", "EOF", "No agent"]) {
-            check.result = CheckResult::Unreachable;
+            (CheckResult::Unreachable, message.into(), None)
         } else {
-            check.judge_unusable(code, message);
+            unusable(code, message)
         }
     }
 
@@ -219,45 +233,42 @@ impl<'a> Diagnostician<'a> {
     fn certified_other(&self, node: &Node, message: &str) -> Option<&'a NodeName> {
         let (_, rest) = message.split_once("certificate is valid for ")?;
         let (valid, _) = rest.split_once(", not ")?;
-        let holder = |address| self.holders.get(address).copied().flatten();
-        let mut holders = valid.split(", ").filter_map(holder);
-        let first = holders.next()?;
-        (*first != node.name && holders.all(|other| other == first)).then_some(first)
+        let holders = valid
+            .split(", ")
+            .filter_map(|address| *self.holders.get(address)?);
+        holders
+            .dedup()
+            .exactly_one()
+            .ok()
+            .filter(|holder| **holder != node.name)
     }
 }
 
-impl NodeCheck {
-    fn set(&mut self, result: CheckResult, detail: impl Into<String>, advice: &str) {
-        self.result = result;
-        self.detail = detail.into();
-        self.advice = Some(advice.into());
-    }
-
-    fn judge_unusable(&mut self, code: u16, problem: &str) {
-        let advice = match code {
-            401 => {
-                "the kubelet does not accept the API server's --kubelet-client-certificate: check \
+fn unusable(code: u16, problem: &str) -> Diagnosis {
+    let advice = match code {
+        401 => {
+            "the kubelet does not accept the API server's --kubelet-client-certificate: check \
                  the kubelet's authentication.x509.clientCAFile"
-            }
-            403 => {
-                "bind the user of the API server's --kubelet-client-certificate to the \
+        }
+        403 => {
+            "bind the user of the API server's --kubelet-client-certificate to the \
                  ClusterRole system:kubelet-api-admin"
-            }
-            _ => {
-                "try `kubectl get --raw /api/v1/nodes/NODE/proxy/metrics`, and read the \
+        }
+        _ => {
+            "try `kubectl get --raw /api/v1/nodes/NODE/proxy/metrics`, and read the \
                  kubelet's log"
-            }
-        };
-        self.set(CheckResult::Unknown, problem, advice);
-    }
+        }
+    };
+    (CheckResult::Unknown, problem.into(), Some(advice))
 }
 
 /// From `dial tcp 10.0.0.5:10250: connect: connection refused`, or a proxy's `while dialing`.
-fn dialled_in(message: &str) -> Option<SocketAddr> {
+fn dialled_in(message: &str) -> Option<String> {
     let direct = message.split_once("dial tcp ");
     let (_, rest) = message.split_once("while dialing ").or(direct)?;
     let word = rest.split(' ').next()?;
-    word.trim_end_matches([':', ',']).parse().ok()
+    let socket: SocketAddr = word.trim_end_matches([':', ',']).parse().ok()?;
+    Some(socket.ip().to_string())
 }
 
 #[cfg(test)]
@@ -268,7 +279,7 @@ mod tests {
     #[test]
     fn reads_the_errors_of_an_api_server_that_dials_directly() {
         let snapshot = Snapshot::default();
-        let diagnostician = Diagnostician::new(&snapshot, &Config::default(), [].into_iter());
+        let diagnostician = Diagnostician::new(&snapshot, &Config::default(), &[]);
         let node = Node::named("w".parse().unwrap());
         let refused = "dial tcp 10.0.0.5:10250: connect: connection refused";
         let no_route = "dial tcp [fd00::5]:10250: connect: no route to host";

@@ -8,15 +8,16 @@ mod call;
 mod diagnosis;
 mod report;
 
-use std::{collections::BTreeSet, net::IpAddr};
+use std::collections::BTreeSet;
 
 use futures::{StreamExt, stream};
+use itertools::Itertools;
 use tracing::warn;
 
 use self::{
     address::{AddressAdviser, is_about_address},
     call::CallOutcome,
-    diagnosis::{Diagnostician, NodeCheck},
+    diagnosis::Diagnostician,
     report::CheckReport,
 };
 use super::{
@@ -37,7 +38,7 @@ use crate::{
         client::{ApiError, ApiSource, Connection},
         inventory::table::Row,
     },
-    policy::{Config, Node, NodeName},
+    policy::{Node, NodeName},
 };
 
 pub const HELP: &str = "\
@@ -71,8 +72,7 @@ pub struct CheckArgs {
 
 /// All that is read of a cluster before its kubelets are called.
 struct CheckInput {
-    connection: Connection,
-    loaded: LoadedConfig,
+    workload: Workload,
     snapshot: Snapshot,
     denials: Denials,
     /// `None` for all nodes.
@@ -86,7 +86,16 @@ pub async fn run(args: CheckArgs) -> Result<bool, CommandError> {
     let workload = reach(&args.cluster).await?;
     progress::doing("listing Nodes");
     let input = CheckInput::read(workload, &args).await?;
-    let missing = input.missing();
+    let is_unknown = |name: &&NodeName| {
+        input.snapshot.cluster.node(name.as_str()).is_none()
+            && input.denials.of(name.as_str()).is_none()
+    };
+    let missing = input
+        .chosen
+        .iter()
+        .flatten()
+        .filter(is_unknown)
+        .collect_vec();
     if args.selector.is_some() && input.chosen.as_ref().is_some_and(BTreeSet::is_empty) {
         return Err(CommandError::NotFound("Node that fits --selector".into()));
     }
@@ -111,7 +120,7 @@ async fn run_on_fleet(args: &CheckArgs) -> Result<bool, CommandError> {
         let input = cluster
             .read(|workload| CheckInput::read(workload, args))
             .await?;
-        Ok((input.check(|_, _| {}).await?, input.loaded.origin))
+        Ok((input.check(|_, _| {}).await?, input.workload.loaded.origin))
     };
     let findings = FleetFindings::gather(&management, inspect).await?;
     args.output.print(&findings)?;
@@ -120,7 +129,7 @@ async fn run_on_fleet(args: &CheckArgs) -> Result<bool, CommandError> {
 
 /// A broken installation must not stop the command that is meant for broken clusters.
 async fn reach(flags: &ClusterFlags) -> Result<Workload, CommandError> {
-    let is_local = flags.given_config()?.is_none() && flags.workload_cluster.is_none();
+    let is_local = flags.config.is_none() && flags.workload_cluster.is_none();
     match connect::workload(flags).await {
         Err(
             error @ (CommandError::BadInput { .. }
@@ -143,7 +152,12 @@ impl CheckInput {
         match workload.sources.list().await {
             Ok((cluster, _)) => snapshot.cluster = cluster,
             Err(error) => {
-                snapshot = nodes_alone(connection).await?;
+                let add = |node: UntypedObject| {
+                    if let Ok(content) = Content::read(Row::Nodes, &node.fields) {
+                        snapshot.add(&node.meta.name, content);
+                    }
+                };
+                list_nodes(connection, None, add).await?;
                 warn!("advising without Machines: {error}");
             }
         }
@@ -163,8 +177,7 @@ impl CheckInput {
 
         Ok(Self {
             denials: Denials::read_or_warn(Some(connection), &snapshot.cluster).await,
-            connection: workload.connection,
-            loaded: workload.loaded,
+            workload,
             snapshot,
             chosen,
         })
@@ -174,38 +187,23 @@ impl CheckInput {
         self.chosen.as_ref().is_none_or(|it| it.contains(node))
     }
 
-    /// The chosen names of which nothing is known.
-    fn missing(&self) -> Vec<NodeName> {
-        let is_missing = |name: &&NodeName| {
-            let name = name.as_str();
-            self.snapshot.cluster.node(name).is_none() && self.denials.of(name).is_none()
-        };
-        let chosen = self.chosen.iter().flatten();
-        chosen.filter(is_missing).cloned().collect()
-    }
-
     async fn check(&self, show: impl Fn(usize, usize)) -> Result<CheckReport, CommandError> {
-        let cluster = &self.snapshot.cluster;
-        let outcomes = self.call_all(show).await?;
-        let config = &self.loaded.config;
-        let diagnostician =
-            Diagnostician::new(&self.snapshot, config, outcomes.iter().map(|(_, it)| it));
-        let mut checks: Vec<NodeCheck> = outcomes
+        let config = &self.workload.loaded.config;
+        let calls = self.call_all(show).await?;
+        let diagnostician = Diagnostician::new(&self.snapshot, config, &calls);
+        let mut checks = calls
             .iter()
             .map(|(node, outcome)| diagnostician.diagnose(node, outcome))
-            .collect();
-
-        let adviser = AddressAdviser::new(cluster.nodes(), &checks, &self.denials);
-        for (check, (node, _)) in checks.iter_mut().zip(&outcomes) {
+            .collect_vec();
+        let adviser = AddressAdviser::new(&self.snapshot, &self.denials, &checks);
+        for (check, (node, _)) in checks.iter_mut().zip(calls) {
             if is_about_address(check.result) {
-                let primary = self.snapshot.view(config).primary_network(node);
-                let on_machine = self.machine_ips(node, config);
-                check.advice = Some(adviser.advise(check, node, &primary, &on_machine));
+                check.advice = Some(adviser.advise(check, node, config));
             }
         }
         let denials = self.denials.iter().filter(|it| self.is_chosen(&it.node));
-        let denials = denials.cloned().collect();
-        Ok(CheckReport::new(checks, denials, cluster.nodes().len()))
+        let total = self.snapshot.cluster.nodes().len();
+        Ok(CheckReport::new(checks, denials.cloned().collect(), total))
     }
 
     /// In the order of the nodes' names.
@@ -213,51 +211,31 @@ impl CheckInput {
         &self,
         show: impl Fn(usize, usize),
     ) -> Result<Vec<(&Node, CallOutcome)>, CommandError> {
-        let all = self.snapshot.cluster.nodes();
-        let nodes: Vec<_> = all.filter(|it| self.is_chosen(it.name.as_str())).collect();
-        let calls = nodes.iter().map(async |node| {
-            (
-                *node,
-                call::call(&self.connection, node.name.as_str()).await,
-            )
-        });
-        let may_call_all = call::may_call_all(&self.connection)
+        let connection = &self.workload.connection;
+        let may_call_all = call::may_call_all(connection)
             .await
             .map_err(CommandError::call("call a kubelet"))?;
-        let mut calls = stream::iter(calls).buffer_unordered(CALLS_AT_ONCE);
+        let nodes = self.snapshot.cluster.nodes();
+        let nodes = nodes
+            .filter(|it| self.is_chosen(it.name.as_str()))
+            .collect_vec();
+        let mut calls = stream::iter(&nodes)
+            .map(async |node| (*node, call::call(connection, node.name.as_str()).await))
+            .buffer_unordered(CALLS_AT_ONCE);
         let mut outcomes = Vec::new();
-        while let Some((node, outcome)) = calls.next().await {
-            if !may_call_all && matches!(outcome, CallOutcome::Failed(403, _)) {
+        while let Some(call) = calls.next().await {
+            if !may_call_all && matches!(call.1, CallOutcome::Failed(403, _)) {
                 return Err(CommandError::MissingRight {
                     verb: "get",
                     resource: "nodes/proxy",
                 });
             }
-            outcomes.push((node, outcome));
+            outcomes.push(call);
             show(outcomes.len(), nodes.len());
         }
         outcomes.sort_by_key(|(node, _)| &node.name);
         Ok(outcomes)
     }
-
-    fn machine_ips(&self, node: &Node, config: &Config) -> Vec<IpAddr> {
-        let matched = self.snapshot.view(config).audit(node).matched;
-        let cluster = &self.snapshot.cluster;
-        let machine = matched.machine().and_then(|id| cluster.machine(id));
-        let addresses = machine.into_iter().flat_map(|machine| &machine.addresses);
-        addresses.filter_map(|(_, address)| address.ip()).collect()
-    }
-}
-
-async fn nodes_alone(connection: &Connection) -> Result<Snapshot, CommandError> {
-    let mut snapshot = Snapshot::default();
-    let add = |node: UntypedObject| {
-        if let Ok(content) = Content::read(Row::Nodes, &node.fields) {
-            snapshot.add(&node.meta.name, content);
-        }
-    };
-    list_nodes(connection, None, add).await?;
-    Ok(snapshot)
 }
 
 async fn list_nodes(

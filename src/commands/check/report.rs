@@ -5,16 +5,14 @@ use std::{
     io::{self, Write},
 };
 
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::diagnosis::{CheckResult, NodeCheck};
-use crate::{
-    commands::{
-        denials::{self, Denial},
-        fleet_report::ClusterFindings,
-        terminal::{BAD, Columns, GOOD, HEADING, MILD, Printable, count, first_few, paint},
-    },
-    text,
+use crate::commands::{
+    denials::{self, Denial},
+    fleet_report::ClusterFindings,
+    terminal::{BAD, Columns, GOOD, HEADING, MILD, Printable, count, first_few, paint},
 };
 
 /// Of the nodes that have the same result and the same fix.
@@ -47,59 +45,6 @@ impl CheckReport {
     fn failing(&self) -> impl Iterator<Item = &NodeCheck> {
         self.nodes.iter().filter(|it| it.result != CheckResult::Ok)
     }
-
-    fn write_table(&self, out: &mut dyn Write) -> io::Result<()> {
-        fn cells(node: &NodeCheck) -> [&str; 2] {
-            [&node.name, node.address.as_deref().unwrap_or("-")]
-        }
-        let headings = ["NODE", "ADDRESS"];
-        let columns = Columns::fitting(self.nodes.iter().map(cells).chain([headings]));
-        writeln!(out, "{}", paint(HEADING, columns.row(headings, "RESULT")))?;
-        for node in &self.nodes {
-            writeln!(out, "{}", columns.row(cells(node), painted(node.result)))?;
-        }
-        writeln!(out)
-    }
-
-    fn write_causes(&self, out: &mut dyn Write) -> io::Result<()> {
-        let mut groups: BTreeMap<_, BTreeMap<&str, Vec<&str>>> = BTreeMap::new();
-        for node in self.failing() {
-            let details = groups.entry((node.result, &node.advice)).or_default();
-            details.entry(&node.detail).or_default().push(&node.name);
-        }
-        for ((result, advice), details) in groups {
-            writeln!(out, "{}", painted(result))?;
-            for (detail, nodes) in details.iter().take(MOST_DETAILS) {
-                writeln!(out, "  {}: {detail}", first_few(nodes))?;
-            }
-            let more: usize = details.values().skip(MOST_DETAILS).map(Vec::len).sum();
-            if more > 0 {
-                writeln!(out, "  and {}", count(more, "more node"))?;
-            }
-            writeln!(out, "  -> {}\n", advice.as_deref().unwrap_or_default())?;
-        }
-        Ok(())
-    }
-
-    fn write_answer(&self, out: &mut dyn Write) -> io::Result<()> {
-        let answer = match self.safe_to_verify {
-            Some(true) => paint(GOOD, "Yes."),
-            Some(false) => {
-                let nodes = first_few(self.failing().map(|node| &node.name));
-                format!("{} In the way: {nodes}.", paint(BAD, "No."))
-            }
-            None => format!(
-                "{} This run left out {}.",
-                paint(MILD, "Not known."),
-                count(self.left_out, "node")
-            ),
-        };
-        writeln!(
-            out,
-            "Is it safe to set --kubelet-certificate-authority, and to drop \
-             --kubelet-insecure-tls?\n{answer}"
-        )
-    }
 }
 
 impl ClusterFindings for CheckReport {
@@ -113,29 +58,77 @@ impl ClusterFindings for CheckReport {
     }
 
     fn summary(&self) -> String {
-        let mut results: BTreeMap<CheckResult, usize> = BTreeMap::new();
-        for node in &self.nodes {
-            *results.entry(node.result).or_default() += 1;
-        }
         let nodes = count(self.nodes.len(), "node");
-        if results.is_empty() {
+        if self.nodes.is_empty() {
             return format!("{nodes}.");
         }
-        let results = results.iter().map(|(result, n)| format!("{n} {result}"));
-        format!("{nodes}: {}.", text::list(results))
+        let results = self
+            .nodes
+            .iter()
+            .map(|node| node.result)
+            .sorted()
+            .dedup_with_count();
+        format!(
+            "{nodes}: {}.",
+            results
+                .map(|(n, result)| format!("{n} {result}"))
+                .join(", ")
+        )
     }
 }
 
 impl Printable for CheckReport {
     fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
         if !self.nodes.is_empty() {
-            self.write_table(out)?;
+            let headings = ["NODE", "ADDRESS"];
+            let columns = Columns::fitting(self.nodes.iter().map(cells).chain([headings]));
+            writeln!(out, "{}", paint(HEADING, columns.row(headings, "RESULT")))?;
+            for node in &self.nodes {
+                writeln!(out, "{}", columns.row(cells(node), painted(node.result)))?;
+            }
+            writeln!(out)?;
         }
-        self.write_causes(out)?;
+
+        let mut causes: BTreeMap<_, BTreeMap<_, Vec<_>>> = BTreeMap::new();
+        for node in self.failing() {
+            let details = causes.entry((node.result, &node.advice)).or_default();
+            details.entry(&node.detail).or_default().push(&node.name);
+        }
+        for ((result, advice), details) in causes {
+            writeln!(out, "{}", painted(result))?;
+            for (detail, nodes) in details.iter().take(MOST_DETAILS) {
+                writeln!(out, "  {}: {detail}", first_few(nodes))?;
+            }
+            let more = details.values().skip(MOST_DETAILS).flatten().count();
+            if more > 0 {
+                writeln!(out, "  and {}", count(more, "more node"))?;
+            }
+            writeln!(out, "  -> {}\n", advice.as_deref().unwrap_or_default())?;
+        }
         denials::write_all(out, &self.denials)?;
-        writeln!(out, "{}", self.summary())?;
-        self.write_answer(out)
+
+        let answer = match self.safe_to_verify {
+            Some(true) => paint(GOOD, "Yes."),
+            Some(false) => {
+                let nodes = first_few(self.failing().map(|node| &node.name));
+                format!("{} In the way: {nodes}.", paint(BAD, "No."))
+            }
+            None => {
+                let nodes = count(self.left_out, "node");
+                format!("{} This run left out {nodes}.", paint(MILD, "Not known."))
+            }
+        };
+        writeln!(
+            out,
+            "{}\nIs it safe to set --kubelet-certificate-authority, and to drop \
+             --kubelet-insecure-tls?\n{answer}",
+            self.summary()
+        )
     }
+}
+
+fn cells(node: &NodeCheck) -> [&str; 2] {
+    [&node.name, node.address.as_deref().unwrap_or("-")]
 }
 
 fn painted(result: CheckResult) -> String {

@@ -2,6 +2,7 @@
 //!
 //! After a shutdown that is a deadlock: the webhook's pod needs a kubelet, which needs the webhook.
 
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 use crate::{
@@ -10,10 +11,6 @@ use crate::{
     text,
 };
 
-const KINDS: [&str; 2] = [
-    "mutatingwebhookconfigurations",
-    "validatingwebhookconfigurations",
-];
 /// What a kubelet writes before it can run a pod, as an admission rule may spell it.
 const RESOURCES: [&str; 6] = [
     "nodes",
@@ -25,50 +22,56 @@ const RESOURCES: [&str; 6] = [
 ];
 
 struct ClosedWebhook {
-    /// Its configuration, as kubectl takes it.
-    object: String,
-    position: usize,
     name: String,
     /// Its Service or its URL's host. Webhooks with the same one are down together.
     backend: String,
+    /// The command that makes it fail open.
+    patch: String,
 }
 
-/// None if the caller may not list webhook configurations.
-pub async fn warnings(connection: &Connection) -> Vec<String> {
+/// Also `None` if the caller may not list webhook configurations.
+pub async fn warning(connection: &Connection) -> Option<String> {
     let mut webhooks = Vec::new();
-    for plural in KINDS {
+    for plural in [
+        "mutatingwebhookconfigurations",
+        "validatingwebhookconfigurations",
+    ] {
         let source = ApiSource::v1(connection, "admissionregistration.k8s.io", plural);
-        let add = |configuration: UntypedObject| webhooks.extend(closed_in(&configuration, plural));
-        _ = source.list("v1", add).await;
+        _ = source
+            .list("v1", |it| webhooks.extend(closed_in(it, plural)))
+            .await;
     }
     if webhooks.is_empty() {
-        return Vec::new();
+        return None;
     }
     // A webhook that works answers, and the API server names the first that does not.
-    let answer = DryRun::send(connection).await.ok();
-    let message = answer.as_ref().map_or("", |answer| &answer.message);
-    let is_named =
-        |it: &&ClosedWebhook| message.contains(&format!("calling webhook \"{}\"", it.name));
-    let problem = if let Some(failing) = webhooks.iter().find(is_named) {
-        let backend = failing.backend.clone();
-        let problem = format!(
-            "the webhook {} is down and has failurePolicy: Fail",
-            failing.name
-        );
-        webhooks.retain(|webhook| webhook.backend == backend);
-        format!("{problem}, so the kubelets cannot register")
-    } else if answer.is_none() || message.contains("cannot create resource") {
-        "a webhook with failurePolicy: Fail blocks the kubelets if its pods are down".into()
-    } else {
-        return Vec::new();
+    let message = DryRun::send(connection).await.ok().map(|it| it.message);
+    let says = |words: &str| message.as_ref().is_some_and(|it| it.contains(words));
+    let down = webhooks
+        .iter()
+        .find(|it| says(&format!("calling webhook \"{}\"", it.name)));
+    let problem = match down {
+        Some(ClosedWebhook { name, .. }) => &format!(
+            "the webhook {name} is down and has failurePolicy: Fail, so the kubelets cannot register"
+        ),
+        None if message.is_none() || says("cannot create resource") => {
+            "a webhook with failurePolicy: Fail blocks the kubelets if its pods are down"
+        }
+        None => return None,
     };
-    let commands: String = webhooks.iter().map(ClosedWebhook::lift).collect();
-    vec![format!(
-        "{problem}. Lift the block, and set it back once the webhook runs:{commands}"
-    )]
+    let commands = webhooks
+        .iter()
+        .filter(|it| down.is_none_or(|down| down.backend == it.backend))
+        .map(|it| &it.patch)
+        .join("\n  ");
+    Some(format!(
+        "{problem}. Lift the block, and set it back once the webhook runs:\n  {commands}"
+    ))
 }
 
-fn closed_in(configuration: &UntypedObject, plural: &str) -> Vec<ClosedWebhook> {
+fn closed_in(configuration: UntypedObject, plural: &str) -> Vec<ClosedWebhook> {
+    // The API server allows only DNS characters in a configuration's name, so it needs no quotes.
+    let object = text::excerpt(&format!("{plural}/{}", configuration.meta.name));
     let mut closed = Vec::new();
     for (position, webhook) in items(&configuration.fields["webhooks"]).enumerate() {
         let mut resources = items(&webhook["rules"]).flat_map(|rule| items(&rule["resources"]));
@@ -79,11 +82,12 @@ fn closed_in(configuration: &UntypedObject, plural: &str) -> Vec<ClosedWebhook> 
         let service = &webhook["clientConfig"]["service"];
         let url = webhook["clientConfig"]["url"].as_str().unwrap_or_default();
         let host = url.split('/').nth(2).unwrap_or_default();
+        let path = format!("/webhooks/{position}/failurePolicy");
+        let patch = json!([{"op": "replace", "path": path, "value": "Ignore"}]);
         closed.push(ClosedWebhook {
-            object: format!("{plural}/{}", configuration.meta.name),
-            position,
             name: text::excerpt(webhook["name"].as_str().unwrap_or_default()),
             backend: format!("{host} {} {}", service["namespace"], service["name"]),
+            patch: format!("kubectl patch {object} --type=json -p '{patch}'"),
         });
     }
     closed
@@ -91,16 +95,4 @@ fn closed_in(configuration: &UntypedObject, plural: &str) -> Vec<ClosedWebhook> 
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
-}
-
-impl ClosedWebhook {
-    /// The API server allows only DNS characters in a configuration's name, so it needs no quotes.
-    fn lift(&self) -> String {
-        let path = format!("/webhooks/{}/failurePolicy", self.position);
-        let patch = json!([{"op": "replace", "path": path, "value": "Ignore"}]);
-        format!(
-            "\n  kubectl patch {} --type=json -p '{patch}'",
-            text::excerpt(&self.object)
-        )
-    }
 }

@@ -10,13 +10,13 @@ mod report;
 mod wait;
 
 use std::{
-    collections::BTreeMap,
     io::{self, Write},
     time::Duration,
 };
 
+use itertools::Itertools;
+
 use self::{
-    leases::NodeLeases,
     node::{APPROVAL_REASON, NodeRecovery},
     refusal::RecoverRefusal,
     report::RecoverReport,
@@ -26,14 +26,10 @@ use super::{
     connect::{self, ClusterFlags, node_name},
     error::CommandError,
     progress,
-    snapshot::Snapshot,
     terminal::{OutputFlag, OutputFormat, count, tell},
 };
 use crate::{
-    k8s::{
-        client::Connection,
-        csr::{Csr, write_approval},
-    },
+    k8s::{client::Connection, csr::write_approval},
     policy::{Gate, NodeName, config::parse_duration},
     text,
 };
@@ -79,17 +75,26 @@ pub async fn run(args: RecoverArgs) -> Result<bool, CommandError> {
     let config = &workload.loaded.config;
     progress::doing("listing Nodes, Machines and CSRs");
     let snapshot = workload.snapshot().await?;
-    let mut report = RecoverReport {
-        nodes: Vec::new(),
-        warnings: lockout::warnings(connection).await,
+    let client_csrs = snapshot
+        .csrs
+        .values()
+        .filter(|csr| csr.gate == Gate::Client);
+    let mut by_node = client_csrs.into_group_map_by(|csr| &csr.node);
+    let names = match &args.node {
+        Some(name) => vec![name],
+        None => by_node.keys().copied().sorted().collect(),
     };
-    for (name, csrs) in client_csrs(&snapshot, args.node.clone()) {
-        let node = NodeRecovery::new(name, csrs, &snapshot, config, args.new);
-        report.nodes.push(node);
-    }
+    let recover = |name| {
+        let csrs = by_node.remove(name).unwrap_or_default();
+        NodeRecovery::new(name, csrs, &snapshot, config, args.new)
+    };
+    let mut report = RecoverReport {
+        nodes: names.into_iter().map(recover).collect(),
+        warnings: Vec::from_iter(lockout::warning(connection).await),
+    };
     let leases = match &report.nodes[..] {
-        [only] => NodeLeases::named(connection, &only.names).await?,
-        _ => NodeLeases::all(connection).await?,
+        [only] => leases::read(connection, Some(&only.names)).await?,
+        _ => leases::read(connection, None).await?,
     };
     for node in &mut report.nodes {
         node.check_leases(&leases);
@@ -99,10 +104,11 @@ pub async fn run(args: RecoverArgs) -> Result<bool, CommandError> {
     progress::done();
     workload.loaded.announce();
     // With JSON, standard output is for the result alone.
-    match args.output.format {
-        OutputFormat::Text => report.write_evidence(&mut anstream::stdout(), snapshot.now())?,
-        OutputFormat::Json => report.write_evidence(&mut anstream::stderr(), snapshot.now())?,
-    }
+    let out: &mut dyn Write = match args.output.format {
+        OutputFormat::Text => &mut anstream::stdout(),
+        OutputFormat::Json => &mut anstream::stderr(),
+    };
+    report.write_evidence(out, snapshot.now())?;
     let open = report.open().count();
     if open > 0 && !args.yes && !is_confirmed(open)? {
         for node in report.open() {
@@ -126,26 +132,12 @@ pub async fn run(args: RecoverArgs) -> Result<bool, CommandError> {
     Ok(report.has_succeeded())
 }
 
-/// The pending client CSRs, by node. A node that was named is there even with none.
-fn client_csrs(snapshot: &Snapshot, only: Option<NodeName>) -> BTreeMap<NodeName, Vec<&Csr>> {
-    let mut by_node: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for csr in snapshot.csrs.values() {
-        if csr.gate == Gate::Client && only.as_ref().is_none_or(|node| *node == csr.node) {
-            by_node.entry(csr.node.clone()).or_default().push(csr);
-        }
-    }
-    if let Some(node) = only {
-        by_node.entry(node).or_default();
-    }
-    by_node
-}
-
 /// One Machine gives one identity, and nothing says which of two names is its host's.
 fn refuse_shared_machines(report: &mut RecoverReport<'_>) {
-    let mut claims: BTreeMap<String, usize> = BTreeMap::new();
-    for machine in report.open().flat_map(|node| node.machines.clone()) {
-        *claims.entry(machine).or_default() += 1;
-    }
+    let claims = report
+        .open()
+        .flat_map(|node| node.machines.clone())
+        .counts();
     for node in report.open() {
         if let Some(machine) = node.machines.iter().find(|machine| claims[*machine] > 1) {
             node.refusal = Some(RecoverRefusal::SharedMachine(machine.clone()));
@@ -160,7 +152,7 @@ async fn approve(
 ) -> Result<(), CommandError> {
     for node in report.open() {
         // The question may have stood for a long time.
-        node.check_leases(&NodeLeases::named(connection, &node.names).await?);
+        node.check_leases(&leases::read(connection, Some(&node.names)).await?);
         let (Some(csr), None) = (node.chosen, &node.refusal) else {
             continue;
         };

@@ -1,7 +1,8 @@
 //! What is known of one node that asks for its identity, and whether a person may grant it.
 
-use std::collections::BTreeSet;
+use std::time::Instant;
 
+use itertools::Itertools;
 use jiff::Timestamp;
 use serde::{Serialize, Serializer};
 
@@ -63,12 +64,15 @@ pub struct WaitOutcome {
     /// The one that this command approved.
     pub serving_csr: Option<String>,
     pub detail: String,
+    /// When its Lease was first seen to be fresh.
+    #[serde(skip)]
+    pub alive_since: Option<Instant>,
 }
 
 impl<'a> NodeRecovery<'a> {
     /// `may_be_new` admits a name that no Node or Machine has.
     pub fn new(
-        name: NodeName,
+        name: &NodeName,
         mut csrs: Vec<&'a Csr>,
         snapshot: &Snapshot,
         config: &Config,
@@ -84,44 +88,47 @@ impl<'a> NodeRecovery<'a> {
         let chosen = position.map(|position| current[position]);
 
         let stored = snapshot.cluster.node(name.as_str());
-        let verdict = view.client(&name, None);
+        let verdict = view.client(name, None);
         let matched = match stored.map(|node| view.audit(node).matched) {
             Some(matched) if matched.step.is_some() => matched,
-            _ => verdict.matched.clone(),
+            _ => verdict.matched,
         };
-        let mut names = BTreeSet::from([name.clone()]);
-        for violation in &verdict.violations {
-            if let Some(Related::Node(other)) = &violation.related {
-                names.insert(other.clone());
-            }
-        }
-        let is_known = stored.is_some() || matched.step.is_some();
-        let refusal = match current.first() {
-            None if csrs.is_empty() => Some(RecoverRefusal::NoRequest),
-            None => Some(RecoverRefusal::Superseded),
-            Some(newest) if chosen.is_none() => objection(newest, &view),
-            _ if is_known => None,
-            _ if may_be_new => name_in_use(&name, snapshot),
-            _ => Some(RecoverRefusal::UnknownName(name.clone())),
-        };
-
         let mut warnings = Vec::new();
-        let keys: BTreeSet<_> = current.iter().flat_map(|it| it.key_fingerprint()).collect();
-        if keys.len() > 1 {
+        let keys = current
+            .iter()
+            .flat_map(|it| it.key_fingerprint())
+            .unique()
+            .count();
+        if keys > 1 {
             warnings.push(format!(
-                "{} different keys ask for this name, so make sure that the newest is your host's",
-                keys.len()
+                "{keys} different keys ask for this name, so make sure that the newest is your host's"
             ));
         }
         if let Some(newer @ 1..) = position {
             let newer = count(newer, "newer CSR");
             warnings.push(format!("passing over {newer} that may not be approved"));
         }
-        for other in names.iter().filter(|other| **other != name) {
-            warnings.push(format!(
-                "its Machine belongs to Node {other}, so that host would have two identities"
-            ));
+        let mut names = vec![name.clone()];
+        for violation in verdict.violations {
+            if let Some(Related::Node(other)) = violation.related
+                && !names.contains(&other)
+            {
+                warnings.push(format!(
+                    "its Machine belongs to Node {other}, so that host would have two identities"
+                ));
+                names.push(other);
+            }
         }
+
+        let is_known = stored.is_some() || matched.step.is_some();
+        let refusal = match current.first() {
+            None if csrs.is_empty() => Some(RecoverRefusal::NoRequest),
+            None => Some(RecoverRefusal::Superseded),
+            Some(newest) if chosen.is_none() => objection(newest, &view),
+            _ if is_known => None,
+            _ if may_be_new => name_in_use(name, snapshot),
+            _ => Some(RecoverRefusal::UnknownName(name.clone())),
+        };
         if !is_known && refusal.is_none() {
             warnings
                 .push("no Node or Machine has this name, so it rests on your word alone".into());
@@ -129,7 +136,7 @@ impl<'a> NodeRecovery<'a> {
 
         csrs.retain(|csr| chosen.is_none_or(|chosen| chosen.meta.name != csr.meta.name));
         Self {
-            name,
+            name: name.clone(),
             approved: false,
             refusal,
             csr: chosen.map(CsrSummary::new),
@@ -141,15 +148,17 @@ impl<'a> NodeRecovery<'a> {
             warnings,
             wait: None,
             chosen,
-            names: names.into_iter().collect(),
+            names,
         }
     }
 
     /// A live kubelet needs no new identity, so whoever asks for it is somebody else.
     pub fn check_leases(&mut self, leases: &NodeLeases) {
-        self.lease_age_seconds = leases.of(&self.name).map(|lease| lease.age_seconds);
+        self.lease_age_seconds = leases
+            .get(self.name.as_str())
+            .map(|lease| lease.age_seconds);
         for name in &self.names {
-            if let Some(lease) = leases.of(name)
+            if let Some(lease) = leases.get(name.as_str())
                 && lease.is_fresh
                 && self.refusal.is_none()
             {

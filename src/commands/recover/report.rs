@@ -51,28 +51,27 @@ impl<'a> RecoverReport<'a> {
 
 fn write_node(out: &mut dyn Write, node: &NodeRecovery<'_>, now: Timestamp) -> io::Result<()> {
     writeln!(out, "{}", paint(HEADING, &node.name))?;
-    let mut field = |label: &str, value: Option<String>| {
-        writeln!(out, "  {label:9}{}", value.as_deref().unwrap_or("none"))
+    let mut field = |label, value: Option<String>| {
+        writeln!(out, "  {label:9}{}", value.unwrap_or("none".into()))
     };
     let readiness = if node.ready { "Ready" } else { "not Ready" };
-    let addresses = node
-        .addresses
-        .as_ref()
-        .map(|it| text::list(it.iter().take(8)));
-    field("Node", addresses.map(|list| format!("{readiness}; {list}")))?;
-    let machines = text::list(&node.machines);
-    field("Machine", (!machines.is_empty()).then_some(machines))?;
-    let lease = node.lease_age_seconds.map(age);
-    field("Lease", lease.map(|age| format!("last renewed {age} ago")))?;
+    let stored = |list: &Vec<_>| format!("{readiness}; {}", text::list(list.iter().take(8)));
+    field("Node", node.addresses.as_ref().map(stored))?;
+    field(
+        "Machine",
+        (!node.machines.is_empty()).then(|| node.machines.join(", ")),
+    )?;
+    field(
+        "Lease",
+        node.lease_age_seconds
+            .map(|it| format!("last renewed {} ago", age(it))),
+    )?;
     field("CSR", node.csr.as_ref().map(|csr| describe(csr, now)))?;
     for csr in node.other_csrs.iter().take(MOST_SHOWN) {
         field("not", Some(describe(csr, now)))?;
     }
-    if node.other_csrs.len() > MOST_SHOWN {
-        field(
-            "not",
-            Some(format!("{} more", node.other_csrs.len() - MOST_SHOWN)),
-        )?;
+    if let more @ 1.. = node.other_csrs.len().saturating_sub(MOST_SHOWN) {
+        field("not", Some(format!("{more} more")))?;
     }
     for warning in &node.warnings {
         writeln!(out, "  {} {warning}", paint(MILD, "Warning:"))?;
@@ -86,19 +85,10 @@ fn write_node(out: &mut dyn Write, node: &NodeRecovery<'_>, now: Timestamp) -> i
 }
 
 fn describe(csr: &CsrSummary, now: Timestamp) -> String {
-    let mut parts = vec![csr.name.clone()];
-    if let Some(created) = csr.created {
-        parts.push(format!(
-            "made {} ago",
-            age(now.duration_since(created).as_secs())
-        ));
-    }
-    parts.push(format!("by {}", csr.requester));
-    parts.push(format!(
-        "key {}",
-        csr.key.as_deref().unwrap_or("unreadable")
-    ));
-    text::list(parts)
+    let made = |created| format!(", made {} ago", age(now.duration_since(created).as_secs()));
+    let made = csr.created.map(made).unwrap_or_default();
+    let key = csr.key.as_deref().unwrap_or("unreadable");
+    format!("{}{made}, by {}, key {key}", csr.name, csr.requester)
 }
 
 impl Printable for RecoverReport<'_> {
@@ -107,30 +97,27 @@ impl Printable for RecoverReport<'_> {
             return writeln!(out, "No client CSR is pending.");
         }
         for node in &self.nodes {
-            let mut parts = Vec::new();
-            match (&node.csr, &node.refusal) {
-                (Some(csr), _) if node.approved => {
-                    parts.push(format!("{} {}", paint(GOOD, "approved"), csr.name));
+            let wait = node.wait.as_ref().map(|wait| {
+                let state = if wait.back {
+                    paint(GOOD, "back")
+                } else {
+                    paint(BAD, "not back")
+                };
+                format!("{state}: {}", wait.detail)
+            });
+            let result = match (&node.csr, &node.refusal, wait) {
+                (Some(csr), _, wait) if node.approved => {
+                    let wait = wait.map(|wait| format!("; {wait}")).unwrap_or_default();
+                    format!("{} {}{wait}", paint(GOOD, "approved"), csr.name)
                 }
-                _ if node.wait.is_some() => {}
-                (_, Some(RecoverRefusal::Superseded)) => parts.push("superseded".into()),
-                (_, Some(refusal)) => {
-                    parts.push(format!(
-                        "{} ({})",
-                        paint(BAD, "refused"),
-                        <&str>::from(refusal)
-                    ));
+                (_, _, Some(wait)) => wait,
+                (_, Some(RecoverRefusal::Superseded), _) => "superseded".into(),
+                (_, Some(refusal), _) => {
+                    format!("{} ({})", paint(BAD, "refused"), <&str>::from(refusal))
                 }
-                _ => parts.push(paint(BAD, "not approved")),
-            }
-            match &node.wait {
-                Some(it) if it.back => {
-                    parts.push(format!("{}: {}", paint(GOOD, "back"), it.detail))
-                }
-                Some(it) => parts.push(format!("{}: {}", paint(BAD, "not back"), it.detail)),
-                None => {}
-            }
-            writeln!(out, "{}: {}", node.name, parts.join("; "))?;
+                _ => paint(BAD, "not approved"),
+            };
+            writeln!(out, "{}: {result}", node.name)?;
         }
         Ok(())
     }

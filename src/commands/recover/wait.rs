@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{
-    leases::NodeLeases,
+    leases::{self, NodeLeases},
     node::{APPROVAL_REASON, NodeRecovery, WaitOutcome},
     refusal::RecoverRefusal,
 };
@@ -17,11 +17,8 @@ use crate::{
         snapshot::{Snapshot, order_of},
         terminal::{count, tell},
     },
-    k8s::{
-        client::Connection,
-        csr::{Csr, write_approval},
-    },
-    policy::{Config, Evidence, Gate, Need, NodeName, Verdict},
+    k8s::csr::{Csr, write_approval},
+    policy::{Config, Evidence, Gate, Need, Verdict},
     text,
 };
 
@@ -31,8 +28,7 @@ const TIME_TO_ASK: Duration = Duration::from_secs(20);
 
 /// One look at the cluster.
 struct Poll<'a> {
-    connection: &'a Connection,
-    config: &'a Config,
+    workload: &'a Workload,
     person: &'a str,
     snapshot: Snapshot,
     leases: NodeLeases,
@@ -44,7 +40,7 @@ pub fn add_half_recovered(nodes: &mut Vec<NodeRecovery<'_>>, snapshot: &Snapshot
         let is_listed = nodes.iter().any(|node| node.name == csr.node);
         if csr.gate == Gate::Serving && !is_listed && judge(csr, snapshot, config).is_ok() {
             nodes.push(NodeRecovery::new(
-                csr.node.clone(),
+                &csr.node,
                 Vec::new(),
                 snapshot,
                 config,
@@ -82,12 +78,11 @@ pub async fn until_back(
         text::duration(timeout)
     ));
 
-    let mut alive_since = HashMap::new();
     let mut last_error = String::new();
     loop {
         let asked = Instant::now();
         match Poll::take(workload, person).await {
-            Ok(poll) => poll.advance(&mut waiting, &mut alive_since).await?,
+            Ok(poll) => poll.advance(&mut waiting).await?,
             // A control plane that is coming back restarts its API servers.
             Err(error) if error.to_string() != last_error => {
                 last_error = error.to_string();
@@ -112,25 +107,26 @@ impl<'a> Poll<'a> {
         workload.add_csrs(&mut snapshot).await?;
         (snapshot.cluster, _) = workload.sources.list().await?;
         Ok(Self {
-            connection: &workload.connection,
-            config: &workload.loaded.config,
+            workload,
             person,
             snapshot,
-            leases: NodeLeases::all(&workload.connection).await?,
+            leases: leases::read(&workload.connection, None).await?,
         })
     }
 
-    async fn advance(
-        &self,
-        nodes: &mut [&mut NodeRecovery<'_>],
-        alive_since: &mut HashMap<NodeName, Instant>,
-    ) -> Result<(), CommandError> {
-        let awaited = self.snapshot.awaited_csrs(self.config).into_iter();
+    async fn advance(&self, nodes: &mut [&mut NodeRecovery<'_>]) -> Result<(), CommandError> {
+        let awaited = self
+            .snapshot
+            .awaited_csrs(&self.workload.loaded.config)
+            .into_iter();
         let serving = awaited.filter(|csr| csr.gate == Gate::Serving);
         let serving: HashMap<_, _> = serving.map(|csr| (&csr.node, csr)).collect();
         for node in nodes {
             let name = &node.name;
-            let is_alive = self.leases.of(name).is_some_and(|lease| lease.is_fresh);
+            let is_alive = self
+                .leases
+                .get(name.as_str())
+                .is_some_and(|lease| lease.is_fresh);
             let wait = node.wait.get_or_insert_default();
             let approved = self.snapshot.last_approved(name, Gate::Serving);
             // Only a kubelet that has its new identity can ask after the client CSR.
@@ -146,7 +142,7 @@ impl<'a> Poll<'a> {
                 wait.back = true;
                 "its serving CSR is approved".into()
             } else if is_alive {
-                let since = alive_since.entry(name.clone()).or_insert_with(Instant::now);
+                let since = wait.alive_since.get_or_insert_with(Instant::now);
                 wait.back = since.elapsed() > TIME_TO_ASK;
                 "its kubelet runs, and has asked for no serving certificate".into()
             } else {
@@ -167,7 +163,7 @@ impl<'a> Poll<'a> {
         wait: &mut WaitOutcome,
     ) -> Result<String, CommandError> {
         let name = text::excerpt(&csr.meta.name);
-        let verdict = match judge(csr, &self.snapshot, self.config) {
+        let verdict = match judge(csr, &self.snapshot, &self.workload.loaded.config) {
             Ok(verdict) => verdict,
             Err(problem) => return Ok(format!("its serving CSR {name} stays pending: {problem}")),
         };
@@ -178,7 +174,7 @@ impl<'a> Poll<'a> {
             csr.key_fingerprint().unwrap_or_default(),
             csr.lifetime_text()
         );
-        match write_approval(self.connection, csr, APPROVAL_REASON, &message).await {
+        match write_approval(&self.workload.connection, csr, APPROVAL_REASON, &message).await {
             Ok(()) => {
                 wait.serving_csr = Some(name.clone());
                 Ok(format!("approved its serving CSR {name}"))
