@@ -1,17 +1,14 @@
 //! `nodevet suggest --fleet`: for each cluster, a ConfigMap with the keys in which it differs from the default.
 
-use std::{
-    collections::BTreeMap,
-    io::{self, Write},
-};
+use std::io::{self, Write};
 
 use serde::Serialize;
 use serde_json::Value;
 
 use super::{
-    kept,
+    kept, steps,
     suggestion::Suggestion,
-    yaml::{self, Setting},
+    yaml::{Setting, block, flow, lookup},
 };
 use crate::{
     commands::{
@@ -22,9 +19,12 @@ use crate::{
         error::CommandError,
         terminal::{OutputFlag, Printable, tell},
     },
-    k8s::fleet::{
-        config::{OVERRIDES, WHOLE},
-        member::CONFIG_ANNOTATION,
+    k8s::{
+        client::Key,
+        fleet::{
+            config::{OVERRIDES, WHOLE},
+            member::CONFIG_ANNOTATION,
+        },
     },
 };
 
@@ -67,39 +67,25 @@ pub async fn run(
             ..result.unwrap_or_else(failed)
         })
     };
-    let clusters = management
-        .visit_all(visit)
-        .await?
-        .into_iter()
-        .flatten()
-        .collect();
-    let report = FleetSuggestions { clusters };
+    let visited = management.visit_all(visit).await?;
+    let report = FleetSuggestions {
+        clusters: visited.into_iter().flatten().collect(),
+    };
     for release in &management.releases {
-        tell(format_args!(
-            "The default is {}.",
-            release.config.describe()
-        ));
+        tell(format!("The default is {}.", release.config.describe()));
     }
     output.print(&report)?;
     for entry in &report.clusters {
         let remarks = entry.suggestion.iter().flat_map(Suggestion::remarks);
         for remark in remarks.chain(entry.error.clone()) {
-            tell(format_args!("{}: {remark}", entry.cluster));
+            tell(format!("{}: {remark}", entry.cluster));
         }
     }
     for command in report.clusters.iter().flat_map(|entry| &entry.command) {
-        tell(format_args!(
-            "After applying the ConfigMaps, run: {command}"
-        ));
+        tell(format!("After applying the ConfigMaps, run: {command}"));
     }
-    CommandError::if_missing(
-        report
-            .clusters
-            .iter()
-            .filter(|it| it.error.is_some())
-            .count(),
-        "cluster",
-    )?;
+    let errors = report.clusters.iter().flat_map(|entry| &entry.error);
+    CommandError::if_missing(errors.count(), "cluster")?;
     Ok(true)
 }
 
@@ -110,7 +96,7 @@ async fn suggest(
     let member = &cluster.member;
     let mut snapshot = workload.snapshot().await?;
     read_notes(&workload.connection, &mut snapshot).await?;
-    let suggestion = Suggestion::new(&snapshot.cluster, &snapshot, &workload.loaded)?;
+    let suggestion = steps::work_out(&snapshot, &workload.loaded)?;
 
     let stored = cluster
         .config_map()
@@ -124,20 +110,23 @@ async fn suggest(
     let overrides = differences(&suggestion, &base);
     let mut entry = ClusterSuggestion::default();
     if !overrides.is_empty() || member.config_map.is_some() {
-        let name = member
-            .config_map
-            .clone()
-            .unwrap_or_else(|| format!("{}-nodevet", member.key.name));
-        let mut data = BTreeMap::from([(OVERRIDES, suggestion.yaml_of(&overrides))]);
-        data.extend(whole.map(|text| (WHOLE, text)));
-        entry.config_map = Some(config_map(&member.key.namespace, &name, &data));
+        let Key { namespace, name } = &member.key;
+        let usual_name = format!("{name}-nodevet");
         if member.config_map.is_none() {
-            let key = &member.key;
             entry.command = Some(format!(
-                "kubectl -n {} annotate cluster {} {CONFIG_ANNOTATION}={name}",
-                key.namespace, key.name
+                "kubectl -n {namespace} annotate cluster {name} {CONFIG_ANNOTATION}={usual_name}"
             ));
         }
+        // The tenant wrote that one, so it is quoted.
+        let whole = whole.map(|text| format!("{WHOLE}: {}\n", flow(&text.into())));
+        let overrides = block(&format!("{OVERRIDES}: |"), &suggestion.yaml_of(&overrides));
+        entry.config_map = Some(format!(
+            "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  namespace: {}\n  name: {}\n  labels:\n    \
+             clusterctl.cluster.x-k8s.io/move: \"\"\n{}",
+            flow(&namespace.as_str().into()),
+            flow(&member.config_map.clone().unwrap_or(usual_name).into()),
+            block("data:", &(whole.unwrap_or_default() + &overrides)),
+        ));
     }
     entry.suggestion = Some(suggestion);
     Ok(entry)
@@ -145,49 +134,18 @@ async fn suggest(
 
 /// The overrides that turn `base` into the suggested config.
 fn differences(suggestion: &Suggestion, base: &LoadedConfig) -> Vec<Setting> {
-    let below = kept::all_but_defaults(base);
-    let suggested = |key: &str| {
-        key.split('.')
-            .fold(&suggestion.config, |parent, key| &parent[key])
-    };
-    let is_below = |key: &str| {
-        below
-            .iter()
-            .any(|it| it.key == key && it.value == *suggested(key))
-    };
-    let mut overrides: Vec<_> = suggestion
-        .settings
-        .iter()
-        .filter(|it| !is_below(&it.key))
-        .cloned()
-        .collect();
-    for unused in below.iter().filter(|it| suggested(&it.key).is_null()) {
-        overrides.push(Setting::new(
-            &unused.key,
-            Value::Null,
-            "This cluster does not need the default's value",
-            "",
-        ));
+    let mut overrides = suggestion.settings.clone();
+    for below in kept::all_but_defaults(base) {
+        let suggested = lookup(&suggestion.config, &below.key);
+        if *suggested == below.value {
+            overrides.retain(|it| it.key != below.key);
+        }
+        if suggested.is_null() {
+            let evidence = "This cluster does not need the default's value";
+            overrides.push(Setting::new(&below.key, Value::Null, evidence, ""));
+        }
     }
     overrides
-}
-
-fn config_map(namespace: &str, name: &str, data: &BTreeMap<&str, String>) -> String {
-    let mut yaml = format!(
-        "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  namespace: {}\n  name: {}\n  labels:\n    clusterctl.cluster.x-k8s.io/move: \"\"\ndata:\n",
-        yaml::flow(&namespace.into()),
-        yaml::flow(&name.into()),
-    );
-    for (key, text) in data {
-        // The tenant wrote that one, so it is quoted.
-        if *key == WHOLE {
-            yaml += &format!("  {key}: {}\n", yaml::flow(&text.as_str().into()));
-            continue;
-        }
-        yaml += &format!("  {key}: |\n");
-        yaml.extend(text.lines().map(|line| format!("    {line}\n")));
-    }
-    yaml
 }
 
 impl Printable for FleetSuggestions {

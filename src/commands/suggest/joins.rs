@@ -6,13 +6,12 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::{
-    draft::{Draft, texts},
-    host::SurveyedHost,
-    names::add_domain,
-    survey::{Support, Survey},
+    suggestion::Suggestion,
+    survey::{Survey, SurveyedHost},
+    yaml::texts,
 };
 use crate::{
-    commands::{error::CommandError, terminal::first_few},
+    commands::terminal::first_few,
     k8s::csr::Csr,
     policy::{Cluster, Config, Machine, MachineApi, View, config::NameSource},
     text,
@@ -23,100 +22,76 @@ const NAME_SOURCES: &str = "nodeClientCert.nameSources";
 const MORE_SOURCES: [NameSource; 2] = [NameSource::ExternalDNS, NameSource::MachineName];
 
 /// An addition under which a host could join.
-#[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
+#[derive(Eq, Ord, PartialEq, PartialOrd)]
 enum JoinFix<'h> {
     Domain(&'h str),
     /// One of [`MORE_SOURCES`].
     NameSource(usize),
 }
 
-pub fn allow(survey: &Survey<'_>, draft: &mut Draft) -> Result<(), CommandError> {
-    let config = draft.config()?;
-    if config.node_client_cert.disabled {
-        return Ok(());
+pub fn allow(survey: &Survey<'_>, draft: &mut Suggestion) {
+    let rules = &survey.config.node_client_cert;
+    if rules.disabled {
+        return;
     }
-    add_requesters(survey, draft, &config);
+    add_requesters(survey, draft);
     let has_requesters = draft.has(REQUESTERS);
-    let mut fixes: BTreeMap<JoinFix<'_>, Vec<&SurveyedHost<'_>>> = BTreeMap::new();
-    for host in &survey.hosts {
-        // Elsewhere kube-controller-manager approves them.
-        if let Some(machine) = host.machine
-            && (has_requesters || machine.id.api == MachineApi::OpenShift)
-            && let Some(fix) = join_fix(host, machine, &config)
-        {
-            fixes.entry(fix).or_default().push(host);
-        }
-    }
     let peers = survey.peers();
-    for (fix, hosts) in fixes {
-        let (Support::Common, share) = peers.support(&hosts) else {
-            continue;
-        };
+    for (fix, hosts) in survey.group_by(|host| join_fix(host, &survey.config, has_requesters)) {
+        let support = peers.support(&hosts);
         match fix {
+            _ if !support.is_common => {}
             JoinFix::Domain(domain) => {
-                let evidence = format!("{share} have this domain, and their Machines another");
-                add_domain(draft, domain, evidence);
+                let evidence = format!("{support} have this domain, and their Machines another");
+                draft.add_domain(domain, evidence);
             }
             JoinFix::NameSource(index) => {
                 if !draft.has(NAME_SOURCES) {
-                    let usual = texts(&config.node_client_cert.name_sources);
-                    draft.add(NAME_SOURCES, usual, "The defaults", "");
+                    draft.add(NAME_SOURCES, texts(&rules.name_sources), "The defaults", "");
                 }
                 let source = MORE_SOURCES[index];
-                let evidence = format!("{share} are named only after their Machine's {source}");
+                let evidence = format!("{support} are named only after their Machine's {source}");
                 let trusts = "whoever sets that on a new Machine to name a node";
                 draft.add(NAME_SOURCES, texts([source]), evidence, trusts);
             }
         }
     }
-    Ok(())
 }
 
 /// Only approvals count, and only those that led to a healthy node with a Machine.
-fn add_requesters(survey: &Survey<'_>, draft: &mut Draft, config: &Config) {
+fn add_requesters(survey: &Survey<'_>, draft: &mut Suggestion) {
     let with_machine = survey.hosts.iter().filter(|host| host.machine.is_some());
-    let healthy: HashSet<_> = with_machine.map(|host| &host.node.name).collect();
-    let mut requesters: BTreeMap<&str, BTreeSet<_>> = BTreeMap::new();
+    let healthy: HashSet<_> = with_machine.map(|host| &host.name).collect();
+    let mut requesters: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
     let mut is_default_used = false;
-    for csr in survey
-        .rest
-        .joins
-        .iter()
-        .filter(|it| healthy.contains(&it.node))
-    {
-        if csr.is_covered(config) {
+    for csr in &survey.snapshot.joins {
+        if !healthy.contains(&csr.node) {
+            continue;
+        }
+        if csr.is_covered(&survey.config) {
             is_default_used = true;
         } else {
-            requesters
-                .entry(requester_of(csr))
-                .or_default()
-                .insert(&csr.node);
+            let nodes = requesters.entry(requester_of(csr)).or_default();
+            nodes.insert(&csr.node);
         }
     }
     let is_only_one = requesters.len() == 1 && !is_default_used;
     for (requester, nodes) in requesters {
+        let names = first_few(&nodes);
         if nodes.len() == 1 && !is_only_one {
-            draft.undecided.push(format!(
-                "{} asked for the first certificate of {} alone; if hosts are to join that way, \
-                 add it to {REQUESTERS}",
-                text::excerpt(requester),
-                first_few(nodes)
+            draft.leave_open(format!(
+                "{} asked for the first certificate of {names} alone; if hosts are to join that \
+                 way, add it to {REQUESTERS}",
+                text::excerpt(requester)
             ));
             continue;
         }
         if is_default_used && !draft.has(REQUESTERS) {
-            let usual = texts(&config.node_client_cert.requesters);
-            draft.add(
-                REQUESTERS,
-                usual,
-                "The default, which has asked here too",
-                "",
-            );
+            let usual = texts(&survey.config.node_client_cert.requesters);
+            let evidence = "The default, which has asked here too";
+            draft.add(REQUESTERS, usual, evidence, "");
         }
-        let evidence = format!(
-            "It asked for the approved first certificates of {}",
-            first_few(nodes)
-        );
+        let evidence = format!("It asked for the approved first certificates of {names}");
         let trusts = "its holders with the identity of any new Machine that has no node yet";
         draft.add(REQUESTERS, json!([requester]), evidence, trusts);
     }
@@ -124,8 +99,9 @@ fn add_requesters(survey: &Survey<'_>, draft: &mut Draft, config: &Config) {
 
 /// Each bootstrap token is a user of its own, so the next host comes by its narrowest group.
 fn requester_of(csr: &Csr) -> &str {
-    let groups = csr.groups().iter();
-    let narrowest = groups
+    let narrowest = csr
+        .groups()
+        .iter()
         .filter(|group| group.starts_with("system:bootstrappers"))
         .max_by_key(|group| group.len());
     match narrowest {
@@ -138,42 +114,50 @@ fn requester_of(csr: &Csr) -> &str {
 ///
 /// `None` if the host could join as it is, or if nothing helps.
 fn join_fix<'h>(
-    host: &SurveyedHost<'h>,
-    machine: &Machine,
+    host: &'h SurveyedHost<'_>,
     config: &Config,
+    has_requesters: bool,
 ) -> Option<JoinFix<'h>> {
+    let machine = host.machine?;
+    // Then kube-controller-manager approves them.
+    if !has_requesters && machine.id.api != MachineApi::OpenShift {
+        return None;
+    }
     let now = Timestamp::UNIX_EPOCH;
-    let mut cluster = Cluster::default();
     let new = Machine {
         node: None,
         created: Some(now),
         is_deleting: false,
         ..machine.clone()
     };
+    let mut cluster = Cluster::default();
     cluster.set_machine(machine.id.clone(), Some(new));
     let could_join = |config: &Config| {
         let view = View::new(&cluster, config, now);
-        view.client(&host.node.name, Some(now)).is_clean()
+        view.client(&host.name, Some(now)).is_clean()
     };
     if could_join(config) {
         return None;
     }
     // The draft may be large, and only these two settings matter.
-    let trial = Config {
+    let trial = || Config {
         node_client_cert: config.node_client_cert.clone(),
         ..Config::default()
     };
-    if let Some((_, domain)) = host.name().split_once('.') {
-        let mut trial = trial.clone();
+    if let Some((_, domain)) = host.name.as_str().split_once('.') {
+        let mut trial = trial();
         trial.domains.extend(domain.parse().ok());
         if could_join(&trial) {
             return Some(JoinFix::Domain(domain));
         }
     }
-    let helps = |source: &NameSource| {
-        let mut trial = trial.clone();
-        trial.node_client_cert.name_sources.push(*source);
+    let helps = |source| {
+        let mut trial = trial();
+        trial.node_client_cert.name_sources.push(source);
         could_join(&trial)
     };
-    MORE_SOURCES.iter().position(helps).map(JoinFix::NameSource)
+    MORE_SOURCES
+        .into_iter()
+        .position(helps)
+        .map(JoinFix::NameSource)
 }

@@ -4,16 +4,14 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use super::yaml::{self, Setting};
+use super::{
+    suggestion::{APPROVE_IN, DOMAINS, GRANTS, PRIMARY},
+    yaml::{Setting, flow, items, lookup},
+};
 use crate::{commands::connect::LoadedConfig, config_file, policy::Config};
 
 /// So that the result is the narrowest. Requesters are kept, because their CSRs soon expire.
-const WORKED_OUT: [&str; 4] = [
-    "networks.primary",
-    "domains",
-    "extraAddresses",
-    "nodesWithoutMachine.approveIn",
-];
+const WORKED_OUT: [&str; 4] = [PRIMARY, DOMAINS, GRANTS, APPROVE_IN];
 
 pub fn settings(given: &LoadedConfig) -> Vec<Setting> {
     let mut settings = all_but_defaults(given);
@@ -25,25 +23,23 @@ pub fn all_but_defaults(given: &LoadedConfig) -> Vec<Setting> {
     let mut kept = Vec::new();
     // `alone` is a config that has only this setting.
     let mut keep = |key: &str, value: &Value, alone: Value| {
-        let is_default =
-            || config_file::parse(&alone.to_string()).is_ok_and(|it| it == Config::default());
-        if !is_default() {
+        if config_file::parse(&alone.to_string()).ok() != Some(Config::default()) {
             let evidence = format!("Kept from {}", given.origin);
             kept.push(Setting::new(key, value.clone(), evidence, ""));
         }
     };
     for (key, value) in given.written.as_object().into_iter().flatten() {
-        let key = key.replace("nodeclientcert", "nodeClientCert");
+        let key = match key.as_str() {
+            "nodeclientcert" | "NodeClientCert" => "nodeClientCert",
+            key => key,
+        };
         let Some(fields) = value.as_object() else {
-            keep(&key, value, json!({&key: value}));
+            keep(key, value, json!({key: value}));
             continue;
         };
         for (inner, value) in fields {
-            keep(
-                &format!("{key}.{inner}"),
-                value,
-                json!({&key: {inner: value}}),
-            );
+            let alone = json!({key: {inner: value}});
+            keep(&format!("{key}.{inner}"), value, alone);
         }
     }
     kept
@@ -53,15 +49,12 @@ pub fn all_but_defaults(given: &LoadedConfig) -> Vec<Setting> {
 pub fn dropped(given: &LoadedConfig, suggested: &Value) -> Vec<String> {
     let mut dropped = Vec::new();
     for key in WORKED_OUT {
-        let staying: HashSet<_> = items(suggested, key).collect();
-        for item in items(&given.written, key).filter(|it| !staying.contains(it)) {
-            dropped.push(format!("{key}: [{}]", yaml::flow(item)));
+        let staying: HashSet<_> = items(lookup(suggested, key)).iter().collect();
+        for item in items(lookup(&given.written, key)) {
+            if !staying.contains(item) {
+                dropped.push(format!("{key}: [{}]", flow(item)));
+            }
         }
     }
     dropped
-}
-
-fn items<'v>(config: &'v Value, key: &str) -> impl Iterator<Item = &'v Value> + use<'v> {
-    let list = key.split('.').fold(config, |parent, key| &parent[key]);
-    list.as_array().into_iter().flatten()
 }

@@ -3,30 +3,24 @@
 //! It has no rules of its own. Each step asks the policy what the config so far still refuses, and
 //! adds a setting for what enough nodes have in common. What is rare stays refused.
 
-mod approve_in;
-mod draft;
 mod fleet;
-mod host;
+mod grants;
 mod joins;
 mod kept;
-mod left_out;
-mod names;
+mod networks;
 mod order;
 mod patterns;
-mod pools;
-mod primary;
-mod ranges;
-mod shared_ips;
+mod steps;
 mod subnets;
 mod suggestion;
 mod survey;
-mod writers;
 mod yaml;
+
+use std::mem;
 
 use jiff::Timestamp;
 use serde_json::json;
 
-use self::suggestion::Suggestion;
 use super::{
     connect::{FleetScope, LoadedConfig, read_notes},
     error::CommandError,
@@ -65,14 +59,17 @@ pub(crate) struct SuggestArgs {
 }
 
 /// The YAML that `nodevet suggest` prints for a cluster with no CSRs and no config yet.
+/// `cluster` is only lent to a snapshot, and comes back unchanged.
 ///
 /// # Errors
 ///
 /// If what it has worked out is no valid config, which is a bug.
-pub fn config_for(cluster: &Cluster, now: Timestamp) -> Result<String, String> {
-    let mut rest = Snapshot::default();
-    rest.taken = Some(now);
-    let suggestion = Suggestion::new(cluster, &rest, &LoadedConfig::default());
+pub fn config_for(cluster: &mut Cluster, now: Timestamp) -> Result<String, String> {
+    let mut snapshot = Snapshot::default();
+    snapshot.cluster = mem::take(cluster);
+    snapshot.taken = Some(now);
+    let suggestion = steps::work_out(&snapshot, &LoadedConfig::default());
+    *cluster = snapshot.cluster;
     Ok(suggestion.map_err(|error| error.to_string())?.yaml())
 }
 
@@ -85,8 +82,7 @@ pub(super) async fn run(args: SuggestArgs) -> Result<bool, CommandError> {
         read_notes(connection, &mut input.snapshot).await?;
     }
     progress::doing("working out the config");
-    let snapshot = &input.snapshot;
-    let mut suggestion = Suggestion::new(&snapshot.cluster, snapshot, &input.loaded)?;
+    let mut suggestion = steps::work_out(&input.snapshot, &input.loaded)?;
     if args.values {
         suggestion.values = Some(json!({"config": suggestion.config}));
     }
@@ -95,6 +91,6 @@ pub(super) async fn run(args: SuggestArgs) -> Result<bool, CommandError> {
     for remark in suggestion.remarks() {
         tell(remark);
     }
-    CommandError::if_missing(snapshot.unreadable, "object")?;
+    CommandError::if_missing(input.snapshot.unreadable, "object")?;
     Ok(true)
 }

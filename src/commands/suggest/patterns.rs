@@ -20,7 +20,7 @@ fn stem(name: &str) -> &str {
     &label[..=stem.len()]
 }
 
-/// For the `nodes` of a grant.
+/// Such as `worker-*`.
 pub fn of_node(name: &str) -> String {
     format!("{}*", stem(name))
 }
@@ -39,16 +39,13 @@ pub fn of_address(name: &str) -> Option<String> {
     }
 }
 
-pub fn covering<'n>(nodes: impl IntoIterator<Item = &'n str>) -> Vec<String> {
-    let patterns: BTreeSet<_> = nodes.into_iter().map(of_node).collect();
+/// For the `nodes` of the grants that these nodes need.
+pub fn covering(nodes: &[impl ToString]) -> BTreeSet<String> {
+    let patterns: BTreeSet<_> = nodes.iter().map(|it| of_node(&it.to_string())).collect();
     if patterns.len() > MOST_PATTERNS || patterns.contains("*") {
-        return vec!["*".into()];
+        return ["*".into()].into();
     }
-    Vec::from_iter(patterns)
-}
-
-pub fn matches(pattern: &str, node: &str) -> bool {
-    node.starts_with(pattern.trim_end_matches('*'))
+    patterns
 }
 
 #[cfg(test)]

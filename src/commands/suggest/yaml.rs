@@ -1,7 +1,6 @@
 //! Writes settings as YAML with their comments, which no serializer keeps.
 
-use std::fmt::Display;
-
+use itertools::Itertools;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -22,98 +21,89 @@ pub struct Setting {
 }
 
 impl Setting {
-    pub fn new(key: &str, value: Value, evidence: impl Display, trusts: impl Display) -> Self {
+    pub fn new(key: &str, value: Value, evidence: impl ToString, trusts: &str) -> Self {
         Self {
             key: key.into(),
             value,
             evidence: evidence.to_string(),
-            trusts: trusts.to_string(),
+            trusts: trusts.into(),
         }
+    }
+
+    /// Its comments, and then all its value on one line.
+    pub fn line(&self, prefix: &str, name: &str) -> String {
+        format!("{}{prefix}{name}: {}\n", self.comments(), flow(&self.value))
+    }
+
+    fn comments(&self) -> String {
+        let mut lines = comment(&format!("{}.", self.evidence));
+        if !self.trusts.is_empty() {
+            lines += &comment(&format!("Trusts {}.", self.trusts));
+        }
+        lines
+    }
+
+    fn name_at(&self, depth: usize) -> Option<&str> {
+        self.key.split('.').nth(depth)
     }
 }
 
-pub fn document(
-    heading: &[String],
-    settings: &[Setting],
-    hints: &[Setting],
-    as_values: bool,
-) -> String {
+/// The value of a key such as `networks.primary`.
+pub fn lookup<'v>(config: &'v Value, key: &str) -> &'v Value {
+    key.split('.').fold(config, |parent, name| &parent[name])
+}
+
+/// None, if it is not a list.
+pub fn items(list: &Value) -> &[Value] {
+    list.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// As a list of strings.
+pub fn texts(items: impl IntoIterator<Item = impl ToString>) -> Value {
+    items.into_iter().map(|item| item.to_string()).collect()
+}
+
+/// For settings whose keys have the first `depth` names in common.
+pub fn mapping(settings: Vec<&Setting>, depth: usize) -> String {
     let mut out = String::new();
-    for line in heading {
-        write_comment(&mut out, "", line);
-    }
-    let indent = if as_values { "  " } else { "" };
-    if as_values {
-        out += if settings.is_empty() {
-            "config: {}\n"
+    for name in settings.iter().flat_map(|it| it.name_at(depth)).unique() {
+        let mut own = settings.clone();
+        own.retain(|it| it.name_at(depth) == Some(name));
+        let mut body = String::new();
+        if own[0].name_at(depth + 1).is_some() {
+            body = mapping(own, depth + 1);
+        } else if own.len() == 1 && items(&own[0].value).is_empty() {
+            out += &own[0].line("", name);
+            continue;
         } else {
-            "config:\n"
-        };
-    }
-    write_mapping(
-        &mut out,
-        indent,
-        settings.iter().map(|it| (&*it.key, it)).collect(),
-    );
-    for hint in hints {
-        write_reasons(&mut out, indent, hint);
-        out += &format!("{indent}# {}: {}\n", hint.key, flow(&hint.value));
-    }
-    if settings.is_empty() && !as_values {
-        out += "{}\n";
+            for setting in own {
+                body += &setting.comments();
+                for item in items(&setting.value) {
+                    body += &format!("- {}\n", flow(item));
+                }
+            }
+        }
+        out += &block(&format!("{name}:"), &body);
     }
     out
 }
 
-/// Each setting comes with what is left of its key at this depth.
-fn write_mapping(out: &mut String, indent: &str, mut settings: Vec<(&str, &Setting)>) {
-    fn head(path: &str) -> &str {
-        path.split('.').next().unwrap_or_default()
-    }
-    let deeper = format!("{indent}  ");
-    while let Some((path, first)) = settings.first().copied() {
-        let key = head(path);
-        let own = settings.extract_if(.., |(path, _)| head(path) == key);
-        let own: Vec<_> = own.collect();
-        let inner = own
-            .iter()
-            .filter_map(|(path, it)| Some((path.split_once('.')?.1, *it)));
-        let inner: Vec<_> = inner.collect();
-        if !inner.is_empty() {
-            *out += &format!("{indent}{key}:\n");
-            write_mapping(out, &deeper, inner);
-        } else if own.len() == 1 && first.value.as_array().is_none_or(Vec::is_empty) {
-            write_reasons(out, indent, first);
-            *out += &format!("{indent}{key}: {}\n", flow(&first.value));
-        } else {
-            *out += &format!("{indent}{key}:\n");
-            for (_, setting) in own {
-                write_reasons(out, &deeper, setting);
-                for item in setting.value.as_array().into_iter().flatten() {
-                    *out += &format!("{deeper}- {}\n", flow(item));
-                }
-            }
-        }
-    }
+/// A line, and `body` indented under it.
+pub fn block(head: &str, body: &str) -> String {
+    [head].into_iter().chain(body.lines()).join("\n  ") + "\n"
 }
 
-fn write_reasons(out: &mut String, indent: &str, setting: &Setting) {
-    write_comment(out, indent, &format!("{}.", setting.evidence));
-    if !setting.trusts.is_empty() {
-        write_comment(out, indent, &format!("Trusts {}.", setting.trusts));
-    }
-}
-
-fn write_comment(out: &mut String, indent: &str, words: &str) {
-    let mut line = String::from("#");
+pub fn comment(words: &str) -> String {
+    let mut out = String::from("#");
+    let mut line_start = 0;
     for word in text::printable(words).split(' ') {
-        if line.len() + word.len() >= COMMENT_WIDTH {
-            *out += &format!("{indent}{line}\n");
-            line.truncate(1);
+        if out.len() - line_start + word.len() >= COMMENT_WIDTH {
+            line_start = out.len() + 1;
+            out += "\n#";
         }
-        line.extend([" ", word]);
+        out.extend([" ", word]);
     }
-    *out += &format!("{indent}{line}\n");
+    out + "\n"
 }
 
 /// Every string is quoted, so that none is taken for a number or an alias.
@@ -121,25 +111,22 @@ pub fn flow(value: &Value) -> String {
     match value {
         Value::Array(items) => format!("[{}]", text::list(items.iter().map(flow))),
         Value::Object(fields) => {
-            let mut fields: Vec<_> = fields.iter().collect();
-            fields.sort_by_key(|(key, _)| GRANT_KEYS.iter().position(|known| known == key));
             let fields = fields
                 .iter()
+                .sorted_by_key(|(key, _)| GRANT_KEYS.iter().position(|known| known == key))
                 .map(|(key, it)| format!("{key}: {}", flow(it)));
             format!("{{{}}}", text::list(fields))
         }
-        scalar => escaped(&scalar.to_string()),
-    }
-}
-
-/// JSON leaves characters that a terminal or a YAML parser would act on.
-fn escaped(json: &str) -> String {
-    let mut out = String::new();
-    for character in json.chars() {
-        match character {
-            ' '..='~' => out.push(character),
-            _ => out += &format!("\\U{:08x}", u32::from(character)),
+        // JSON leaves characters that a terminal or a YAML parser would act on.
+        scalar => {
+            let mut out = String::new();
+            for character in scalar.to_string().chars() {
+                match character {
+                    ' '..='~' => out.push(character),
+                    _ => out += &format!("\\U{:08x}", u32::from(character)),
+                }
+            }
+            out
         }
     }
-    out
 }

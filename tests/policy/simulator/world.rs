@@ -113,7 +113,7 @@ impl<'p> World<'p> {
         self.happen(Event::DeleteCsrs)?;
         if self.platform.is_suggested {
             let suggest = || {
-                let yaml = suggest::config_for(&self.api.cluster, self.api.now).unwrap();
+                let yaml = suggest::config_for(&mut self.api.cluster, self.api.now).unwrap();
                 config_file::parse(&yaml).unwrap()
             };
             self.api.config = self.platform.suggestion.get_or_init(suggest).clone();
