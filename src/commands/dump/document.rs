@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use itertools::Itertools;
 use serde::{
     Deserialize, Deserializer,
     de::{DeserializeSeed, Error, MapAccess, SeqAccess, Visitor},
@@ -10,11 +11,9 @@ use serde_json::{Map, Value};
 use serde_saphyr::Spanned;
 
 use super::{
-    kind::ObjectKind,
-    meter::{self, LimitExceeded},
+    kind::{self, CSR, HOST_KINDS, NODE, UNKNOWN},
+    meter::{self, LimitExceeded, MAP, SLOT},
     object::DumpedObject,
-    shape,
-    value::{self, MeteredValue},
 };
 
 /// What nodevet reads of a document.
@@ -32,14 +31,18 @@ pub struct Document {
 }
 
 /// A document or an item, with its own items read and the rest not yet.
-#[derive(Default)]
 pub struct Parsed {
     fields: Value,
     items: Document,
 }
 
-/// Reads the items of a list whose other fields so far are these, or anything else.
-struct DocumentSeed<'a>(Option<&'a Value>);
+/// Builds a JSON value, and counts it against the limits as it grows.
+enum ValueReader<'a> {
+    Plain,
+    /// If the value is an array or has `items`, those go into the document instead. The other
+    /// field is what their list has said of itself so far.
+    Items(&'a mut Document, &'a Value),
+}
 
 impl Document {
     pub fn new(parsed: Parsed, line: u64) -> Result<Self, LimitExceeded> {
@@ -50,56 +53,66 @@ impl Document {
     }
 
     fn add(&mut self, parsed: Parsed, line: u64, list: &Value) -> Result<(), LimitExceeded> {
-        let Parsed { fields, mut items } = parsed;
-        items.settle_kinds(&fields);
-        let has_kind = fields["kind"].is_string();
-        self.has_objects |= items.has_objects || has_kind || shape::is_object(&fields);
-        self.objects.append(&mut items.objects);
-        self.guesses.append(&mut items.guesses);
+        let Parsed { fields, items } = parsed;
+        let name = fields["kind"].as_str();
+        self.has_objects |= items.has_objects || name.is_some() || kind::is_object(&fields);
+        self.add_items(items, &fields);
 
         let mut is_guess = false;
-        let (kind, objects) = if has_kind {
-            (shape::declared_kind(&fields), &mut self.objects)
-        } else if let Some(kind) = ObjectKind::in_list(list) {
+        let (kind, objects) = if let Some(name) = name {
+            (kind::declared(&fields, name), &mut self.objects)
+        } else if let Some(kind) = kind::in_list(list) {
             (kind, &mut self.objects)
         } else {
-            match (shape::kind_of(&fields), shape::guess(&fields, list)) {
-                (None | Some(ObjectKind::Unknown), Some(guess)) => {
+            match (kind::by_fields(&fields), kind::guess(&fields, list)) {
+                (None | Some(UNKNOWN), Some(guess)) => {
                     is_guess = true;
                     (Some(guess), &mut self.guesses)
                 }
                 (kind, _) => (kind, &mut self.kindless),
             }
         };
-        if let Some(object) = kind.and_then(|kind| DumpedObject::read(kind, fields, line)) {
-            object.charge(is_guess)?;
+        let Some(object) = kind.and_then(|kind| DumpedObject::read(kind, fields, line)) else {
+            return Ok(());
+        };
+        meter::with(|meter| {
+            meter.file.has_hosts |= HOST_KINDS.contains(&object.kind) && !is_guess;
+            meter.objects += 1;
+            meter.rows += usize::from([NODE, CSR].contains(&object.kind));
+            meter.malformed += object.content.as_ref().map_or(0, |it| it.malformed());
             objects.push(object);
-        }
-        Ok(())
+            meter.check_totals()
+        })
     }
 
     /// Once a whole list is read, decides what its items with no kind are.
-    fn settle_kinds(&mut self, list: &Value) {
-        if let Some(declared) = ObjectKind::in_list(list) {
-            let fits = |object: &DumpedObject| {
-                declared.is_some_and(|kind| [kind, ObjectKind::Unknown].contains(&object.kind))
-            };
-            let items = self.kindless.drain(..).chain(self.guesses.drain(..));
-            self.objects.extend(items.filter(fits));
+    fn add_items(&mut self, mut items: Self, list: &Value) {
+        self.objects.append(&mut items.objects);
+        if let Some(declared) = kind::in_list(list) {
+            let all = items.kindless.into_iter().chain(items.guesses);
+            let fitting =
+                all.filter(|it| declared.is_some_and(|kind| [kind, UNKNOWN].contains(&it.kind)));
+            self.objects.extend(fitting);
             return;
         }
         // A list that does not name its kind has that of the items which can be told.
-        let first = self.kindless.first().map(|object| object.kind);
-        let shared = first.filter(|kind| self.kindless.iter().all(|it| it.kind == *kind));
-        self.objects.append(&mut self.kindless);
-        let borne_out = self.guesses.extract_if(.., |it| Some(it.kind) == shared);
-        self.objects.extend(borne_out);
+        let shared = items.kindless.iter().map(|it| it.kind).all_equal_value();
+        self.objects.extend(items.kindless);
+        for guess in items.guesses {
+            if shared == Ok(guess.kind) {
+                self.objects.push(guess);
+            } else {
+                self.guesses.push(guess);
+            }
+        }
     }
 }
 
 impl<'de> Deserialize<'de> for Parsed {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        DocumentSeed(None).deserialize(deserializer)
+        let mut items = Document::default();
+        let fields = deserializer.deserialize_any(ValueReader::Items(&mut items, &Value::Null))?;
+        Ok(Self { fields, items })
     }
 }
 
@@ -112,90 +125,101 @@ impl<'de> Deserialize<'de> for Located {
             let item = Spanned::deserialize(deserializer)?;
             return Ok(Self(item.value, item.referenced.line()));
         }
-        let line = meter::with(|meter| meter.file.lines + 1);
+        let line = meter::with(|meter| meter.file.line);
         Ok(Self(Parsed::deserialize(deserializer)?, line))
     }
 }
 
-impl<'de> DeserializeSeed<'de> for DocumentSeed<'_> {
-    type Value = Parsed;
+impl<'de> DeserializeSeed<'de> for ValueReader<'_> {
+    type Value = Value;
 
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Parsed, D::Error> {
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
         deserializer.deserialize_any(self)
     }
 }
 
-/// A scalar holds no object.
-macro_rules! pass_over {
-    ($($visit:ident($($value:ty)?)),*) => {$(
-        fn $visit<E: Error>(self $(, _: $value)?) -> Result<Parsed, E> {
-            value::charge(0).map(|()| Parsed::default())
+macro_rules! scalars {
+    ($($visit:ident($type:ty)),*) => {$(
+        fn $visit<E: Error>(self, value: $type) -> Result<Value, E> {
+            meter::charge(0, SLOT).and(Ok(value.into()))
         }
     )*};
 }
 
-impl<'de> Visitor<'de> for DocumentSeed<'_> {
-    type Value = Parsed;
+impl<'de> Visitor<'de> for ValueReader<'_> {
+    type Value = Value;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a Kubernetes object, or a list of them")
+        f.write_str("a value that JSON can hold")
     }
 
-    pass_over!(
-        visit_unit(),
-        visit_none(),
+    scalars!(
         visit_bool(bool),
         visit_i64(i64),
         visit_u64(u64),
         visit_f64(f64)
     );
 
-    fn visit_str<E: Error>(self, text: &str) -> Result<Parsed, E> {
-        value::charge(text.len()).map(|()| Parsed::default())
+    fn visit_unit<E: Error>(self) -> Result<Value, E> {
+        meter::charge(0, SLOT).and(Ok(Value::Null))
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, mut sequence: A) -> Result<Parsed, A::Error> {
-        value::charge(0)?;
-        let mut items = Document::default();
-        let held = meter::with(|meter| meter.file.held);
-        while let Some(Located(item, line)) = sequence.next_element()? {
-            items
-                .add(item, line, self.0.unwrap_or(&Value::Null))
-                .map_err(Error::custom)?;
-            meter::with(|meter| meter.file.held = held);
-        }
-        Ok(Parsed {
-            fields: Value::Null,
-            items,
-        })
+    fn visit_none<E: Error>(self) -> Result<Value, E> {
+        self.visit_unit()
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Parsed, A::Error> {
-        value::charge(0)?;
-        let mut fields = Value::Object(Map::new());
-        let mut items = None;
-        while let Some(key) = value::key(&mut entries)? {
-            match key.as_str() {
-                "items" if items.is_some() => return Err(Error::duplicate_field("items")),
-                "items" => {
-                    items = Some(entries.next_value_seed(DocumentSeed(Some(&fields)))?.items)
-                }
-                _ => fields[key] = entries.next_value::<MeteredValue>()?.0,
+    fn visit_str<E: Error>(self, text: &str) -> Result<Value, E> {
+        meter::charge(text.len(), SLOT)?;
+        Ok(text.into())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut sequence: A) -> Result<Value, A::Error> {
+        meter::charge(0, SLOT)?;
+        let mut values = Vec::new();
+        if let Self::Items(document, list) = self {
+            let held = meter::with(|meter| meter.file.held);
+            while let Some(Located(item, line)) = sequence.next_element()? {
+                document.add(item, line, list).map_err(Error::custom)?;
+                meter::with(|meter| meter.file.held = held);
+            }
+        } else {
+            while let Some(value) = sequence.next_element_seed(Self::Plain)? {
+                values.push(value);
             }
         }
+        Ok(values.into())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut entries: A) -> Result<Value, A::Error> {
+        meter::charge(0, MAP)?;
+        let mut map = Map::new();
+        let mut is_list = false;
+        while let Some(key) = entries.next_key::<String>()? {
+            meter::charge(key.len(), SLOT)?;
+            match (&mut self, key.as_str()) {
+                (Self::Items(..), "items") if is_list => {
+                    return Err(Error::duplicate_field("items"));
+                }
+                (Self::Items(document, _), "items") => {
+                    is_list = true;
+                    entries.next_value_seed(ValueReader::Items(document, &map.clone().into()))?;
+                }
+                _ => _ = map.insert(key, entries.next_value_seed(Self::Plain)?),
+            }
+        }
+        let fields = Value::Object(map);
         // kubectl writes `kind` and `metadata` after the items, and YAML that is cut
         // between two lines is still YAML.
-        let ends_early = fields["apiVersion"].is_string()
+        if is_list
+            && fields["apiVersion"].is_string()
             && fields["kind"].is_null()
-            && fields["metadata"].is_null();
-        if items.is_some() && ends_early && meter::with(|meter| meter.file.is_yaml) {
+            && fields["metadata"].is_null()
+            && meter::with(|meter| meter.file.is_yaml)
+        {
             return Err(Error::custom(
                 "the file may be cut short: there is no `kind` after the `items` of the list",
             ));
         }
-        Ok(Parsed {
-            fields,
-            items: items.unwrap_or_default(),
-        })
+        Ok(fields)
     }
 }

@@ -5,11 +5,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use itertools::Itertools;
 use regex::bytes::Regex;
 use walkdir::{DirEntry, WalkDir};
 
-use super::{error::DumpError, meter::LARGEST_FILE};
-use crate::{commands::error::CommandError, input};
+use super::meter::LARGEST_FILE;
+use crate::input;
 
 /// How far into a broken file to look.
 const SAMPLE: u64 = 4 << 20;
@@ -25,28 +26,18 @@ const HOST_MARKS: &str = concat!(
 const OBJECT_START: &str = r#"\A(---)?[\s\[{]*"?(apiVersion|kind|metadata|items)"?\s*:"#;
 
 /// Its files, in a fixed order.
-pub fn files(folder: &Path) -> Result<Vec<PathBuf>, CommandError> {
+pub fn files(folder: &Path) -> walkdir::Result<Vec<PathBuf>> {
     // Editors and archivers leave hidden files such as `._nodes.yaml`.
     let is_shown = |entry: &DirEntry| {
         entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
     };
-    let entries = WalkDir::new(folder)
+    WalkDir::new(folder)
         .sort_by_file_name()
         .into_iter()
-        .filter_entry(is_shown);
-    let mut files = Vec::new();
-    for entry in entries {
-        let entry = entry.map_err(|error| {
-            let path = error.path().unwrap_or(folder).to_owned();
-            let cause = error.into_io_error();
-            let cause = cause.unwrap_or_else(|| io::Error::other("it links to itself"));
-            DumpError::Input(cause.into()).at(&path)
-        })?;
-        if entry.path().is_file() {
-            files.push(entry.into_path());
-        }
-    }
-    Ok(files)
+        .filter_entry(is_shown)
+        .map_ok(DirEntry::into_path)
+        .filter_ok(|path| path.is_file())
+        .collect()
 }
 
 /// By its ending; or where Nodes, Machines and CSRs are kept, by how it begins. Logs are not.
@@ -84,16 +75,8 @@ fn is_named_after_hosts(path: &Path) -> bool {
 
 /// `node` for `Nodes.json`.
 fn noun(path: &Path) -> String {
-    let name = path
-        .file_name()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .to_ascii_lowercase();
-    name.split('.')
-        .next()
-        .unwrap_or_default()
-        .trim_end_matches('s')
-        .into()
+    let name = path.file_prefix().unwrap_or_default().to_string_lossy();
+    name.to_ascii_lowercase().trim_end_matches('s').into()
 }
 
 fn sample(path: &Path, length: u64) -> io::Result<Vec<u8>> {
