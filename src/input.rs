@@ -7,6 +7,7 @@ use std::{
 };
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use itertools::Itertools;
 use serde_saphyr::UserMessageFormatter;
 
 use crate::text;
@@ -69,25 +70,23 @@ pub fn yaml_problem(error: &serde_saphyr::Error, yaml: &str) -> String {
 fn invisible_near(yaml: &str, error_line: u64) -> Option<String> {
     let is_invisible =
         |character: char| !character.is_ascii() && character.escape_debug().len() > 1;
-    let lines = (1..=error_line).zip(yaml.lines());
-    let (number, line) = lines
-        .filter(|(number, _)| number + LINES_BACK >= error_line)
-        .find(|(_, line)| {
-            let (code, _comment) = line.split_once('#').unwrap_or((line, ""));
-            code.contains(is_invisible)
-        })?;
-    let line = text::excerpt(line.trim_ascii());
-    Some(format!(
-        "line {number} has an invisible character: \"{line}\""
-    ))
+    for (number, line) in (1..=error_line).zip(yaml.lines()) {
+        let code = line.split('#').next()?;
+        if number + LINES_BACK >= error_line && code.contains(is_invisible) {
+            let line = text::excerpt(line.trim_ascii());
+            return Some(format!(
+                "line {number} has an invisible character: \"{line}\""
+            ));
+        }
+    }
+    None
 }
 
 /// What is wrong with a flag. clap follows that with tips and the usage.
 pub fn flag_problem(error: &clap::Error) -> String {
     let rendered = error.render().to_string();
     let paragraph = rendered.split("\n\n").next().unwrap_or_default();
-    let words: Vec<_> = paragraph.split_whitespace().skip(1).collect();
-    text::printable(&words.join(" "))
+    text::printable(&paragraph.split_whitespace().skip(1).join(" "))
 }
 
 /// Fails at the limit, where `Take` would pretend that the text ends.

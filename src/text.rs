@@ -1,7 +1,9 @@
-//! Makes other people's text safe for a log line, an Event, a header or a terminal. Also reads and writes durations.
+//! Makes other people's text safe for a log line, an Event, a header or a terminal.
+//! Also reads and writes durations.
 
 use std::{error::Error, fmt::Display, time::Duration};
 
+use itertools::Itertools;
 use jiff::SignedDuration;
 
 /// Longer than any DNS name.
@@ -21,7 +23,7 @@ pub fn printable(text: &str) -> String {
 
 /// A [`printable`] value, cut short if it is absurdly long.
 pub fn excerpt(text: &str) -> String {
-    clip(&printable(clip(text, 2 * EXCERPT).as_str()), EXCERPT)
+    clip(&printable(&clip(text, 2 * EXCERPT)), EXCERPT)
 }
 
 /// At most `limit` bytes of `text`, with a mark where it was cut.
@@ -37,11 +39,7 @@ pub fn clip(text: &str, limit: usize) -> String {
 
 /// Joins with commas.
 pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
-    items
-        .into_iter()
-        .map(|item| item.to_string())
-        .collect::<Vec<_>>()
-        .join(", ")
+    items.into_iter().join(", ")
 }
 
 /// Such as `1h 30m`.

@@ -27,7 +27,7 @@ const NEED_ALL_ADDRESSES: [Reason; 4] = [
     Reason::NoMachine,
 ];
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ReportEntry {
     pub name: String,
@@ -199,12 +199,8 @@ impl<'a> EntryBuilder<'a> {
             shown = approve_if(verdict.is_clean());
         }
         // The advice on such a leftover would be about a host that is healthy.
-        let is_about_identity =
-            |reason: Reason| matches!(reason, Reason::NodeExists | Reason::MachineBound);
-        if verdict
-            .violations
-            .iter()
-            .any(|it| is_about_identity(it.reason))
+        let mut reasons = verdict.violations.iter().map(|it| it.reason);
+        if reasons.any(|it| matches!(it, Reason::NodeExists | Reason::MachineBound))
             && self.snapshot.is_superseded(csr)
         {
             verdict.violations.clear();
@@ -226,24 +222,24 @@ impl<'a> EntryBuilder<'a> {
         let machine = verdict.matched.machine();
         let step = machine.and(verdict.matched.step);
         let violations = self.violations(verdict);
-        let is_node = verdict.gate == Gate::Webhook;
-        let denial = match self.denials.of(verdict.node.as_str()) {
-            Some(denial) if is_node => Some(Box::new(denial.clone())),
-            _ => None,
-        };
-        ReportEntry {
+        let mut entry = ReportEntry {
             name: verdict.node.to_string(),
-            csr: None,
             machine: machine.map(ToString::to_string),
             matched_by: step.map(|step| step.to_string()),
-            exempt: is_node && self.config.exempts_node(&verdict.node),
             omitted_violations: verdict.violations.len() - violations.len(),
             violations,
             redacted: self.snapshot.redacted.under(verdict),
-            no_ip: false,
-            next_certificate: None,
-            denial,
+            ..ReportEntry::default()
+        };
+        if verdict.gate == Gate::Webhook {
+            entry.exempt = self.config.exempts_node(&verdict.node);
+            entry.denial = self
+                .denials
+                .of(verdict.node.as_str())
+                .cloned()
+                .map(Box::new);
         }
+        entry
     }
 
     fn violations(&self, verdict: &Verdict) -> Vec<ShownViolation> {
@@ -279,8 +275,7 @@ fn approve_if(is_clean: bool) -> CsrVerdict {
 }
 
 fn reasons(violations: &[ShownViolation]) -> String {
-    let reasons: BTreeSet<_> = violations.iter().map(|it| it.reason).collect();
-    text::list(reasons)
+    text::list(BTreeSet::from_iter(violations.iter().map(|it| it.reason)))
 }
 
 fn is_zero(count: &usize) -> bool {

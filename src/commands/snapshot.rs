@@ -1,13 +1,9 @@
 //! A cluster at one moment.
 
-use std::{
-    collections::{BTreeMap, HashMap, HashSet},
-    net::IpAddr,
-};
+use std::collections::{BTreeMap, HashMap};
 
-use ipnet::IpNet;
+use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
-
 use serde_json::Value;
 
 use crate::{
@@ -107,31 +103,24 @@ impl Snapshot {
             Content::Pending(csr) => {
                 self.csrs.insert(name.into(), *csr);
             }
-            Content::Approved(approval) => self.add_approval(name, *approval),
+            Content::Approved(approval) => {
+                let csr = approval.csr;
+                self.csrs.remove(name);
+                self.cluster
+                    .set_identity(name, csr.identity.as_deref().cloned());
+                let last = self
+                    .last_approved
+                    .entry((csr.node.clone(), csr.gate))
+                    .or_default();
+                *last = approval.order.max(*last);
+                self.approved.push(csr);
+                self.joins.extend(approval.join);
+                self.foreign.extend(approval.foreign);
+            }
             Content::OtherCsr => {
                 self.csrs.remove(name);
             }
         }
-    }
-
-    fn add_approval(&mut self, name: &str, approval: Approval) {
-        let Approval {
-            csr,
-            order,
-            join,
-            foreign,
-        } = approval;
-        self.csrs.remove(name);
-        self.cluster
-            .set_identity(name, csr.identity.as_deref().cloned());
-        let last = self
-            .last_approved
-            .entry((csr.node.clone(), csr.gate))
-            .or_default();
-        *last = order.max(*last);
-        self.approved.push(csr);
-        self.joins.extend(join);
-        self.foreign.extend(foreign);
     }
 
     pub fn machine_count(&self) -> usize {
@@ -192,12 +181,9 @@ impl Content {
             return Ok(pending.map_or(Self::OtherCsr, Self::Pending));
         };
         let order = (csr.created, request.meta().resource_version.parse().ok());
-        let mut conditions = object["status"]["conditions"]
-            .as_array()
-            .into_iter()
-            .flatten();
+
         let mut join = None;
-        if csr.identity.is_some() && !conditions.any(|it| it["reason"] == "AutoApproved") {
+        if csr.identity.is_some() && !conditions(object).any(|it| it["reason"] == "AutoApproved") {
             join = request
                 .clone()
                 .parse()
@@ -214,25 +200,20 @@ impl Content {
 
     /// How many of a Node's addresses are malformed.
     pub fn malformed(&self) -> usize {
-        let Self::Record(record, _) = self else {
-            return 0;
-        };
-        let Record::Node(_, Some(node)) = &**record else {
-            return 0;
-        };
-        let entries = node.addresses.iter();
-        entries.filter(|entry| entry.address().is_none()).count()
+        if let Self::Record(record, _) = self
+            && let Record::Node(_, Some(node)) = &**record
+        {
+            return node.addresses.iter().filter(|it| it.value.is_err()).count();
+        }
+        0
     }
 }
 
 impl NodeNotes {
     pub fn read(node: &Value) -> Self {
         let annotations = &node["metadata"]["annotations"];
-        let mut conditions = node["status"]["conditions"]
-            .as_array()
-            .into_iter()
-            .flatten();
-        let ready = conditions.find(|it| it["type"] == "Ready" && it["status"] == "True");
+
+        let ready = conditions(node).find(|it| it["type"] == "Ready" && it["status"] == "True");
         let time = |value: &Value| value.as_str()?.parse::<Timestamp>().ok();
         let created = time(&node["metadata"]["creationTimestamp"]);
         Self {
@@ -274,33 +255,35 @@ impl Redacted {
 /// would make none.
 pub fn next_certificate(view: &View<'_>, node: &Node) -> Option<Verdict> {
     // The kubelet takes the SANs from the stored Node, and passes over what is not of its type.
-    let is_asked_for = |entry: &Entry| match entry.kind {
+    let is_asked_for = |entry: &&Entry| match entry.kind {
         AddressType::Other => false,
         AddressType::InternalIP | AddressType::ExternalIP => entry.address().is_some(),
         _ => !entry.text().is_empty(),
     };
-    let mut seen = HashSet::new();
-    let mut sans = Vec::new();
-    for entry in node.addresses.iter().take(MAX_ADDRESSES) {
-        if is_asked_for(entry) && seen.insert(&entry.value) {
-            sans.push(Entry {
-                kind: AddressType::San,
-                value: entry.value.clone(),
-            });
-        }
-    }
+    let sans = node
+        .addresses
+        .iter()
+        .take(MAX_ADDRESSES)
+        .filter(is_asked_for)
+        .unique_by(|entry| &entry.value)
+        .map(|entry| Entry {
+            kind: AddressType::San,
+            value: entry.value.clone(),
+        })
+        .collect_vec();
     (!sans.is_empty()).then(|| view.serving(&node.name, &sans))
+}
+
+fn conditions(object: &Value) -> impl Iterator<Item = &Value> {
+    object["status"]["conditions"]
+        .as_array()
+        .into_iter()
+        .flatten()
 }
 
 pub fn order_of(csr: &Csr) -> CsrOrder {
     let version = csr.meta.resource_version.parse().ok();
     (csr.meta.creation_timestamp, version)
-}
-
-/// No object gives a prefix length, so the usual one stands in: /24 or /64.
-pub fn usual_subnet(ip: IpAddr) -> IpNet {
-    let prefix = if ip.is_ipv4() { 24 } else { 64 };
-    IpNet::new(ip, prefix).unwrap_or(ip.into()).trunc()
 }
 
 /// What to say if `networks.primary` has no node on it, as after a typing error.
@@ -312,4 +295,10 @@ pub fn unused_primary(cluster: &Cluster, config: &Config) -> Option<String> {
     }
 
     Some(format!("no node is on networks.primary ({primary})"))
+}
+
+/// No object gives a prefix length, so the usual one stands in: /24 or /64.
+pub fn usual_subnet(ip: std::net::IpAddr) -> ipnet::IpNet {
+    let prefix = if ip.is_ipv4() { 24 } else { 64 };
+    ipnet::IpNet::new(ip, prefix).unwrap_or(ip.into()).trunc()
 }

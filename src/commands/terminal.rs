@@ -7,6 +7,7 @@ use std::{
 
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
+use tabwriter::TabWriter;
 use tracing::Level;
 use tracing_subscriber::{Layer, filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
 
@@ -35,6 +36,7 @@ pub struct OutputFlag {
 
 /// What a command prints, as text or as JSON.
 pub trait Printable: Serialize {
+    /// Tabs in lines that follow each other are aligned as columns.
     fn write_text(&self, out: &mut dyn Write) -> io::Result<()>;
 }
 
@@ -49,14 +51,17 @@ impl OutputFlag {
     }
 
     fn write(&self, report: &impl Printable) -> io::Result<()> {
-        if self.format == OutputFormat::Text {
-            let mut out = BufWriter::with_capacity(BUFFER, anstream::stdout().lock());
-            report.write_text(&mut out)?;
+        if self.format == OutputFormat::Json {
+            let mut out = BufWriter::with_capacity(BUFFER, io::stdout().lock());
+            serde_json::to_writer_pretty(&mut out, report)?;
+            writeln!(out)?;
             return out.flush();
         }
-        let mut out = BufWriter::with_capacity(BUFFER, io::stdout().lock());
-        serde_json::to_writer_pretty(&mut out, report)?;
-        writeln!(out)?;
+        let mut out = BufWriter::with_capacity(BUFFER, anstream::stdout().lock());
+        let mut aligned = TabWriter::new(&mut out).minwidth(0).ansi(true);
+        report.write_text(&mut aligned)?;
+        aligned.flush()?;
+        drop(aligned);
         out.flush()
     }
 }

@@ -5,31 +5,19 @@ use std::{
     io::{self, Write},
 };
 
-use crate::{
-    commands::{
-        entries::{ReportEntry, ShownViolation},
-        terminal::{BAD, MILD, count, paint},
-    },
-    policy::Reason,
+use crate::commands::{
+    entries::ReportEntry,
+    terminal::{BAD, MILD, count, paint},
 };
 
 /// Of one group. The table above names them all.
 const MOST_SHOWN: usize = 10;
 
-#[derive(Eq, Ord, PartialEq, PartialOrd)]
-struct GroupKey<'a> {
-    /// It breaks no rule until the node asks for its next certificate.
-    is_forecast: bool,
-    reason: Reason,
-    /// The remedy without the words that have a digit, which differ from node to node.
-    remedy: Vec<&'a str>,
-}
-
 pub fn write<'a>(
     out: &mut dyn Write,
     entries: impl Iterator<Item = &'a ReportEntry>,
 ) -> io::Result<()> {
-    let mut groups: BTreeMap<GroupKey<'_>, Vec<(&str, &ShownViolation)>> = BTreeMap::new();
+    let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for entry in entries {
         // The same address mostly fails at both gates, and once is enough.
         let is_forecast = entry.is_clean();
@@ -39,27 +27,20 @@ pub fn write<'a>(
             &entry.violations
         };
         for violation in violations {
-            let words = violation.remedy.split(' ');
-            let key = GroupKey {
-                is_forecast,
-                reason: violation.reason,
-                remedy: words
-                    .filter(|word| !word.bytes().any(|byte| byte.is_ascii_digit()))
-                    .collect(),
-            };
-            groups
-                .entry(key)
-                .or_default()
-                .push((&entry.name, violation));
+            // The words that have a digit differ from node to node.
+            let mut remedy = Vec::from_iter(violation.remedy.split(' '));
+            remedy.retain(|word| !word.contains(char::is_numeric));
+            let group = groups.entry((is_forecast, violation.reason, remedy));
+            group.or_default().push((&entry.name, violation));
         }
     }
-    for (key, members) in groups {
-        if key.is_forecast {
-            let heading = format!("{}, for the next certificate", key.reason);
-            writeln!(out, "{}", paint(MILD, heading))?;
+    for ((is_forecast, reason, _), members) in groups {
+        let heading = if is_forecast {
+            paint(MILD, format!("{reason}, for the next certificate"))
         } else {
-            writeln!(out, "{}", paint(BAD, key.reason))?;
-        }
+            paint(BAD, reason)
+        };
+        writeln!(out, "{heading}")?;
         for (name, violation) in members.iter().take(MOST_SHOWN) {
             writeln!(out, "  {name}: {}", violation.problem)?;
         }

@@ -2,33 +2,28 @@
 
 use std::{
     cmp::Reverse,
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeMap,
     io::{self, Write},
-    net::IpAddr,
 };
 
 use ipnet::IpNet;
+use itertools::Itertools;
 use serde::Serialize;
 
 use crate::{
     commands::{
         snapshot::{Snapshot, usual_subnet},
-        terminal::{Columns, HEADING, paint},
+        terminal::{HEADING, paint},
     },
     policy::{Config, Entry},
-    text,
 };
 
 /// How many of a network's nodes are named.
 const EXAMPLES: usize = 3;
 
-/// The most common network comes first. Empty if there is nothing to choose between.
-#[derive(Default, Serialize)]
-pub struct FirstNetworks(Vec<NetworkUse>);
-
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-struct NetworkUse {
+pub struct NetworkUse {
     network: String,
     /// Nodes whose first InternalIP is there.
     first_on: usize,
@@ -37,71 +32,65 @@ struct NetworkUse {
     examples: Vec<String>,
 }
 
-impl FirstNetworks {
-    pub fn count(snapshot: &Snapshot, config: &Config) -> Self {
-        let nodes = || snapshot.cluster.nodes();
-        if nodes().all(|node| !snapshot.view(config).primary_network(node).is_empty()) {
-            return Self::default();
-        }
-        let network_of = |ip: IpAddr| {
-            let named = config.networks.allowed.find(ip);
-            let named = named.or_else(|| config.networks.excluded.find(ip));
-            named.unwrap_or_else(|| usual_subnet(ip))
-        };
-        let mut uses: BTreeMap<IpNet, NetworkUse> = BTreeMap::new();
-        for node in nodes() {
-            let ips = node.addresses.iter().filter_map(Entry::internal_ip);
-            for network in ips.map(network_of).collect::<BTreeSet<_>>() {
-                uses.entry(network).or_default().listed_on += 1;
-            }
-            if let Some(first) = node.first_internal_ip() {
-                let usage = uses.entry(network_of(first)).or_default();
+/// The most common network comes first. Empty if there is nothing to choose between.
+pub fn count(snapshot: &Snapshot, config: &Config) -> Vec<NetworkUse> {
+    let nodes = || snapshot.cluster.nodes();
+    if nodes().all(|node| !snapshot.view(config).primary_network(node).is_empty()) {
+        return Vec::new();
+    }
+    let network_of = |ip| {
+        let rules = &config.networks;
+        let named = rules.allowed.find(ip).or(rules.excluded.find(ip));
+        named.unwrap_or(usual_subnet(ip))
+    };
+    let mut uses: BTreeMap<IpNet, NetworkUse> = BTreeMap::new();
+    for node in nodes() {
+        let ips = node.addresses.iter().filter_map(Entry::internal_ip);
+        for (position, network) in ips.map(network_of).unique().enumerate() {
+            let usage = uses.entry(network).or_insert_with(|| NetworkUse {
+                network: network.to_string(),
+                ..NetworkUse::default()
+            });
+            usage.listed_on += 1;
+            if position == 0 {
                 usage.first_on += 1;
                 if usage.first_on <= EXAMPLES {
                     usage.examples.push(node.name.to_string());
                 }
             }
         }
-        // One network of each family is plain dual stack.
-        let v4 = uses.keys().filter(|it| it.addr().is_ipv4()).count();
-        let firsts = uses.values().filter(|usage| usage.first_on > 0).count();
-        if v4 <= 1 && uses.len() - v4 <= 1 && firsts <= 1 {
-            return Self::default();
-        }
-        for (network, usage) in &mut uses {
-            usage.network = network.to_string();
-        }
-        let mut uses: Vec<_> = uses.into_values().collect();
-        uses.sort_by_key(|usage| Reverse(usage.first_on));
-        Self(uses)
     }
-
-    pub fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
-        if self.0.is_empty() {
-            return Ok(());
-        }
-        let headings = ["NETWORK", "LISTED ON", "FIRST ON"].map(String::from);
-        let columns = Columns::fitting(self.0.iter().map(cells).chain([headings.clone()]));
-        writeln!(out, "{}", paint(HEADING, columns.row(headings, "NODES")))?;
-        for usage in &self.0 {
-            let mut nodes = text::list(&usage.examples);
-            if usage.first_on > EXAMPLES {
-                nodes += ", ...";
-            }
-            writeln!(out, "{}", columns.row(cells(usage), nodes).trim_end())?;
-        }
-        writeln!(
-            out,
-            "The API server connects to the first InternalIP. Set networks.primary to say where \
-             it belongs.\n`nodevet check` shows whether the API server can reach each node.\n"
-        )
+    // One network of each family is plain dual stack.
+    let firsts = uses.values().filter(|usage| usage.first_on > 0).count();
+    if firsts <= 1 && uses.keys().map(|it| it.addr().is_ipv4()).all_unique() {
+        return Vec::new();
     }
+    uses.into_values()
+        .sorted_by_key(|it| Reverse(it.first_on))
+        .collect()
 }
 
-fn cells(usage: &NetworkUse) -> [String; 3] {
-    [
-        usage.network.clone(),
-        usage.listed_on.to_string(),
-        usage.first_on.to_string(),
-    ]
+pub fn write(out: &mut dyn Write, uses: &[NetworkUse]) -> io::Result<()> {
+    if uses.is_empty() {
+        return Ok(());
+    }
+    writeln!(
+        out,
+        "{}",
+        paint(HEADING, "NETWORK\tLISTED ON\tFIRST ON\tNODES")
+    )?;
+    for it in uses {
+        let more = if it.first_on > EXAMPLES { ", ..." } else { "" };
+        let nodes = it.examples.join(", ");
+        let row = format!(
+            "{}\t{}\t{}\t{nodes}{more}",
+            it.network, it.listed_on, it.first_on
+        );
+        writeln!(out, "{}", row.trim_end())?;
+    }
+    writeln!(
+        out,
+        "The API server connects to the first InternalIP. Set networks.primary to say where it \
+         belongs.\n`nodevet check` shows whether the API server can reach each node.\n"
+    )
 }

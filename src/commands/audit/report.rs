@@ -2,9 +2,13 @@
 
 use std::io::{self, Write};
 
+use itertools::Itertools;
 use serde::Serialize;
 
-use super::{causes, networks::FirstNetworks};
+use super::{
+    causes,
+    networks::{self, NetworkUse},
+};
 use crate::{
     commands::{
         denials::{self, Denial, Denials},
@@ -12,7 +16,7 @@ use crate::{
         fleet_report::ClusterFindings,
         foreign::{self, WrongApproval},
         snapshot::{Snapshot, unused_primary},
-        terminal::{Columns, HEADING, Printable, count, paint},
+        terminal::{HEADING, Printable, count, paint},
     },
     policy::{Config, config::ApproverMode},
 };
@@ -22,13 +26,13 @@ use crate::{
 pub struct AuditReport {
     nodes: Vec<ReportEntry>,
     csrs: Vec<ReportEntry>,
-    first_networks: FirstNetworks,
+    first_networks: Vec<NetworkUse>,
     denials: Vec<Denial>,
     foreign_approvals: Vec<WrongApproval>,
     /// What breaks no rule today, and will hurt.
     warnings: Vec<String>,
     #[serde(skip)]
-    machines: usize,
+    totals: String,
     /// The pending CSRs that are somebody else's to approve, in words.
     #[serde(skip)]
     not_listed: Option<String>,
@@ -37,72 +41,60 @@ pub struct AuditReport {
 impl AuditReport {
     pub fn new(snapshot: &Snapshot, config: &Config, denials: &Denials) -> Self {
         let builder = EntryBuilder::new(snapshot, config, denials);
-        let nodes = snapshot.cluster.nodes().map(|node| builder.node(node).0);
         let is_approver = config.approver != ApproverMode::Disabled;
         let csrs = snapshot.csrs.values();
         let csrs = csrs.filter(|csr| is_approver && csr.is_covered(config));
-        let csrs: Vec<_> = csrs.map(|csr| builder.csr(csr).0).collect();
-        let not_listed = match snapshot.csrs.len() - csrs.len() {
-            0 => None,
-            others if is_approver => Some(format!(
-                "{} that nodeClientCert does not cover",
-                count(others, "client CSR")
-            )),
-            others => Some(format!(
-                "{}, because approver is disabled",
-                count(others, "pending CSR")
-            )),
-        };
-        let mut report = Self {
-            nodes: nodes.collect(),
-            csrs,
-            first_networks: FirstNetworks::count(snapshot, config),
-            denials: denials.iter().cloned().collect(),
-            foreign_approvals: foreign::wrong_approvals(snapshot, config),
-            warnings: Vec::new(),
-            machines: snapshot.machine_count(),
-            not_listed,
-        };
-        report.warn_of_nodes();
-        if !report.foreign_approvals.is_empty() {
-            let csrs = count(report.foreign_approvals.len(), "CSR");
-            report.warnings.push(format!(
-                "Another approver let through {csrs} that nodevet would refuse."
+        let csrs = csrs.map(|csr| builder.csr(csr).0).collect_vec();
+        let nodes = snapshot.cluster.nodes().map(|node| builder.node(node).0);
+        let nodes = nodes.collect_vec();
+        let denials = denials.iter().cloned().collect_vec();
+        let foreign_approvals = foreign::wrong_approvals(snapshot, config);
+
+        let mut warnings = Vec::new();
+        let no_ip = nodes.iter().filter(|it| it.no_ip).count();
+        for (number, what) in [
+            (no_ip, "with no IP at all"),
+            (
+                uncertified(&nodes),
+                "would not get the next serving certificate",
+            ),
+            (denials.len(), "with a write that nodevet is refusing"),
+        ] {
+            if number > 0 {
+                warnings.push(format!("{} {what}.", count(number, "Node")));
+            }
+        }
+        if !foreign_approvals.is_empty() {
+            warnings.push(format!(
+                "Another approver let through {} that nodevet would refuse.",
+                count(foreign_approvals.len(), "CSR")
             ));
         }
         if let Some(problem) = unused_primary(&snapshot.cluster, config) {
-            report
-                .warnings
-                .push(format!("Check the config: {problem}."));
+            warnings.push(format!("Check the config: {problem}."));
         }
-        report
-    }
-
-    fn warn_of_nodes(&mut self) {
-        let no_ip = self.nodes.iter().filter(|it| it.no_ip).count();
-        let (no_next, _) = self.uncertified_nodes();
-        for (number, what) in [
-            (no_ip, "with no IP at all"),
-            (no_next, "would not get the next serving certificate"),
-            (self.denials.len(), "with a write that nodevet is refusing"),
-        ] {
-            if number > 0 {
-                self.warnings
-                    .push(format!("{} {what}.", count(number, "Node")));
+        let not_listed = match snapshot.csrs.len() - csrs.len() {
+            0 => None,
+            others if is_approver => {
+                Some(count(others, "client CSR") + " that nodeClientCert does not cover")
             }
+            others => Some(count(others, "pending CSR") + ", because approver is disabled"),
+        };
+        Self {
+            totals: format!(
+                "{}; {}; {}.",
+                count(snapshot.machine_count(), "Machine"),
+                tally(&nodes, "Node"),
+                tally(&csrs, "pending CSR")
+            ),
+            nodes,
+            csrs,
+            first_networks: networks::count(snapshot, config),
+            denials,
+            foreign_approvals,
+            warnings,
+            not_listed,
         }
-    }
-
-    fn totals(&self) -> String {
-        let faulty = |entries: &[ReportEntry]| entries.iter().filter(|it| !it.is_clean()).count();
-        format!(
-            "{}; {}, {} with violations; {}, {} with violations.",
-            count(self.machines, "Machine"),
-            count(self.nodes.len(), "Node"),
-            faulty(&self.nodes),
-            count(self.csrs.len(), "pending CSR"),
-            faulty(&self.csrs),
-        )
     }
 }
 
@@ -117,34 +109,24 @@ impl ClusterFindings for AuditReport {
     }
 
     fn uncertified_nodes(&self) -> (usize, usize) {
-        let refused = self
-            .nodes
-            .iter()
-            .filter(|it| !it.next_violations().is_empty());
-        (refused.count(), self.nodes.len())
+        (uncertified(&self.nodes), self.nodes.len())
     }
 
     fn summary(&self) -> String {
-        [&[self.totals()], &self.warnings[..]].concat().join(" ")
+        [&self.totals].into_iter().chain(&self.warnings).join(" ")
     }
 }
 
 impl Printable for AuditReport {
     fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
-        write_table(
-            out,
-            ["NODE", "MACHINE", "MATCHED BY"],
-            &self.nodes,
-            node_cells,
-        )?;
-        let headings = ["CSR", "KIND", "NODE", "MACHINE", "MATCHED BY"];
-        write_table(out, headings, &self.csrs, csr_cells)?;
+        write_table(out, "NODE", &self.nodes)?;
+        write_table(out, "CSR\tKIND\tNODE", &self.csrs)?;
         causes::write(out, self.nodes.iter().chain(&self.csrs))?;
         denials::write_all(out, &self.denials)?;
         foreign::write_all(out, &self.foreign_approvals)?;
-        self.first_networks.write_text(out)?;
+        networks::write(out, &self.first_networks)?;
 
-        writeln!(out, "{}", self.totals())?;
+        writeln!(out, "{}", self.totals)?;
         for warning in &self.warnings {
             writeln!(out, "{warning}")?;
         }
@@ -152,40 +134,45 @@ impl Printable for AuditReport {
             writeln!(out, "Not listed: {csrs}.")?;
         }
         if !self.is_spotless() {
-            let more =
-                "`nodevet explain NAME` has the other fixes. `nodevet suggest` writes a config.";
-            writeln!(out, "{more}")?;
+            writeln!(
+                out,
+                "`nodevet explain NAME` has the other fixes. `nodevet suggest` writes a config."
+            )?;
         }
         Ok(())
     }
 }
 
-fn write_table<const N: usize>(
+fn uncertified(nodes: &[ReportEntry]) -> usize {
+    nodes
+        .iter()
+        .filter(|it| !it.next_violations().is_empty())
+        .count()
+}
+
+fn tally(entries: &[ReportEntry], noun: &str) -> String {
+    let faulty = entries.iter().filter(|it| !it.is_clean()).count();
+    format!("{}, {faulty} with violations", count(entries.len(), noun))
+}
+
+fn write_table(
     out: &mut dyn Write,
-    headings: [&str; N],
+    first_headings: &str,
     entries: &[ReportEntry],
-    cells: fn(&ReportEntry) -> [&str; N],
 ) -> io::Result<()> {
     if entries.is_empty() {
         return Ok(());
     }
-    let columns = Columns::fitting(entries.iter().map(cells).chain([headings]));
-    writeln!(out, "{}", paint(HEADING, columns.row(headings, "RESULT")))?;
+    let headings = format!("{first_headings}\tMACHINE\tMATCHED BY\tRESULT");
+    writeln!(out, "{}", paint(HEADING, headings))?;
     for entry in entries {
-        writeln!(out, "{}", columns.row(cells(entry), entry.summary()))?;
+        write!(out, "{}", entry.name)?;
+        if let Some(csr) = &entry.csr {
+            write!(out, "\t{}\t{}", csr.gate, csr.node)?;
+        }
+        let machine = entry.machine.as_deref().unwrap_or("-");
+        let step = entry.matched_by.as_deref().unwrap_or("-");
+        writeln!(out, "\t{machine}\t{step}\t{}", entry.summary())?;
     }
     writeln!(out)
-}
-
-fn node_cells(entry: &ReportEntry) -> [&str; 3] {
-    let machine = entry.machine.as_deref().unwrap_or("-");
-    let step = entry.matched_by.as_deref().unwrap_or("-");
-    [&entry.name, machine, step]
-}
-
-fn csr_cells(entry: &ReportEntry) -> [&str; 5] {
-    let [name, machine, step] = node_cells(entry);
-    let csr = entry.csr.as_ref();
-    let (gate, node) = csr.map_or(("-", "-"), |csr| (csr.gate, &csr.node));
-    [name, gate, node, machine, step]
 }

@@ -5,10 +5,7 @@ mod report;
 mod steps;
 mod target;
 
-use self::{
-    report::{Explanation, Explanations},
-    target::Target,
-};
+use self::{report::Explanation, target::Target};
 use super::{
     denials::Denials, entries::EntryBuilder, error::CommandError, load::InputFlags,
     terminal::OutputFlag,
@@ -39,15 +36,30 @@ pub async fn run(args: ExplainArgs) -> Result<bool, CommandError> {
     let input = args.input.read().await?;
     let denials = Denials::read_or_warn(input.connection.as_ref(), &input.snapshot.cluster).await;
     let builder = EntryBuilder::new(&input.snapshot, &input.loaded.config, &denials);
-    let mut found = Explanations(Vec::new());
+    let mut found = Vec::new();
     let mut missing = Vec::new();
     for target in &targets {
-        match explain(target, &builder)? {
-            Some(explanation) => found.0.push(explanation),
+        let node = |name| Explanation::of_node(name, &builder);
+        let csr = |name| {
+            Some(Explanation::of_csr(
+                input.snapshot.csrs.get(name)?,
+                &builder,
+            ))
+        };
+        let explanation = match target {
+            Target::Node(name) => node(name),
+            Target::Csr(name) => csr(name),
+            Target::Either(name) => match (node(name), csr(name)) {
+                (Some(_), Some(_)) => return Err(CommandError::AmbiguousTarget(name.clone())),
+                (node, csr) => node.or(csr),
+            },
+        };
+        match explanation {
+            Some(explanation) => found.push(explanation),
             None => missing.push(target.to_string()),
         }
     }
-    if let Some(first) = found.0.first() {
+    if let Some(first) = found.first() {
         input.loaded.announce();
         if targets.len() == 1 {
             args.output.print(first)?;
@@ -58,26 +70,5 @@ pub async fn run(args: ExplainArgs) -> Result<bool, CommandError> {
     if !missing.is_empty() {
         return Err(CommandError::NotFound(missing.join(", and no ")));
     }
-    Ok(found.0.iter().all(Explanation::is_clean))
-}
-
-/// `None` if there is no such object.
-fn explain(
-    target: &Target,
-    builder: &EntryBuilder<'_>,
-) -> Result<Option<Explanation>, CommandError> {
-    let csr = |name: &str| {
-        Some(Explanation::of_csr(
-            builder.snapshot.csrs.get(name)?,
-            builder,
-        ))
-    };
-    match target {
-        Target::Node(name) => Ok(Explanation::of_node(name, builder)),
-        Target::Csr(name) => Ok(csr(name)),
-        Target::Either(name) => match (Explanation::of_node(name, builder), csr(name)) {
-            (Some(_), Some(_)) => Err(CommandError::AmbiguousTarget(name.clone())),
-            (node, csr) => Ok(node.or(csr)),
-        },
-    }
+    Ok(found.iter().all(Explanation::is_clean))
 }

@@ -2,9 +2,11 @@
 
 use std::{
     collections::HashMap,
+    fmt::Display,
     io::{self, Write},
 };
 
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::{
@@ -15,16 +17,12 @@ use crate::{
     commands::{
         entries::{EntryBuilder, ReportEntry, ShownViolation},
         snapshot::order_of,
-        terminal::{BAD, Columns, GOOD, HEADING, Printable, age, paint},
+        terminal::{BAD, GOOD, HEADING, Printable, age, paint},
     },
     k8s::{csr::Csr, denial::WriteAction},
-    policy::{Cluster, Entry, Gate, MachineId, Node, Reason, Verdict},
+    policy::{Entry, Gate, Node, Reason, Verdict},
     text,
 };
-
-/// Those of several objects.
-#[derive(Serialize)]
-pub struct Explanations(pub Vec<Explanation>);
 
 #[derive(Serialize)]
 pub struct Explanation {
@@ -36,7 +34,7 @@ pub struct Explanation {
     /// Where the first InternalIP belongs.
     primary: Option<String>,
     addresses: Vec<JudgedAddress>,
-    notes: Vec<String>,
+    notes: Vec<&'static str>,
     #[serde(flatten)]
     node: Option<NodeFields>,
 }
@@ -73,26 +71,26 @@ impl Explanation {
     /// `None` if nothing knows the name.
     pub fn of_node(name: &str, builder: &EntryBuilder<'_>) -> Option<Self> {
         let csrs = builder.snapshot.csrs.values();
-        let mut csrs: Vec<_> = csrs.filter(|csr| csr.node.as_str() == name).collect();
-        csrs.sort_by_key(|csr| order_of(csr));
+        let csrs = csrs
+            .filter(|csr| csr.node.as_str() == name)
+            .sorted_by_key(|csr| order_of(csr))
+            .map(|csr| Self::of_csr(csr, builder))
+            .collect_vec();
         let node = builder.snapshot.cluster.node(name);
-        let mut explanation = match node {
-            Some(node) => Self::new(builder.node(node), builder),
-            None if csrs.is_empty() && builder.denials.of(name).is_none() => return None,
-            None => {
-                let verdict = Verdict::new(Gate::Webhook, name.parse().ok()?);
-                Self::new((builder.entry(&verdict), verdict), builder)
-            }
-        };
-        match node.map(|node| builder.view().primary_network(node)) {
-            Some(primary) if primary.is_empty() => {}
-            Some(primary) => explanation.primary = Some(primary.to_string()),
-            None => explanation.steps.clear(),
+        let mut explanation;
+        if let Some(node) = node {
+            explanation = Self::new(builder.node(node), builder);
+            let primary = builder.view().primary_network(node);
+            explanation.primary = (!primary.is_empty()).then(|| primary.to_string());
+        } else if csrs.is_empty() && builder.denials.of(name).is_none() {
+            return None;
+        } else {
+            let verdict = Verdict::new(Gate::Webhook, name.parse().ok()?);
+            explanation = Self::new((builder.entry(&verdict), verdict), builder);
+            explanation.steps.clear();
         }
-        explanation.node = Some(NodeFields {
-            exists: node.is_some(),
-            csrs: csrs.iter().map(|csr| Self::of_csr(csr, builder)).collect(),
-        });
+        let exists = node.is_some();
+        explanation.node = Some(NodeFields { exists, csrs });
         Some(explanation)
     }
 
@@ -103,10 +101,17 @@ impl Explanation {
     fn new((entry, verdict): (ReportEntry, Verdict), builder: &EntryBuilder<'_>) -> Self {
         let cluster = &builder.snapshot.cluster;
         let node = cluster.node(verdict.node.as_str());
-        let candidates = verdict.matched.candidates.iter();
+        let candidates = verdict.matched.candidates.iter().map(|id| {
+            let listed = cluster.machine(id).into_iter().flat_map(|it| &it.addresses);
+            CandidateMachine {
+                name: id.to_string(),
+                api: id.api.group(),
+                addresses: listed.map(|(kind, it)| format!("{kind} {it}")).collect(),
+            }
+        });
         Self {
             steps: steps::attempts(&verdict, node),
-            candidates: candidates.map(|id| candidate(id, cluster)).collect(),
+            candidates: candidates.collect(),
             primary: None,
             addresses: judged_addresses(&verdict, node),
             notes: notes::on(&entry, &verdict, builder.config),
@@ -126,39 +131,31 @@ impl Explanation {
             _ => self.entry.is_clean(),
         }
     }
-
-    fn write_title(&self, out: &mut dyn Write) -> io::Result<()> {
-        let name = &self.entry.name;
-        let title = match &self.entry.csr {
-            Some(csr) => format!("CSR {name} ({}, for node {})", csr.gate, csr.node),
-            None => format!("Node {name}"),
-        };
-        let summary = match (&self.node, &self.entry.denial) {
-            (Some(node), None) if !node.exists => "not registered".into(),
-            (Some(node), Some(it)) if !node.exists => format!("not registered; {}", it.summary()),
-            _ => self.entry.summary(),
-        };
-        writeln!(out, "{}: {summary}", paint(HEADING, title))
-    }
 }
 
 impl Printable for Explanation {
     fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
-        self.write_title(out)?;
-        if let Some(denial) = &self.entry.denial {
+        let entry = &self.entry;
+        let title = match &entry.csr {
+            Some(csr) => format!("CSR {} ({}, for node {})", entry.name, csr.gate, csr.node),
+            None => format!("Node {}", entry.name),
+        };
+        let summary = match &entry.denial {
+            _ if self.node.iter().all(|node| node.exists) => entry.summary(),
+            Some(denial) => format!("not registered; {}", denial.summary()),
+            None => "not registered".into(),
+        };
+        writeln!(out, "{}: {summary}", paint(HEADING, title))?;
+        if let Some(denial) = &entry.denial {
             let when = age(denial.age_seconds);
             let heading = format!("A write that nodevet {}, {when} ago", denial.action);
             section(
                 out,
                 &heading,
-                [text::list(&denial.addresses), denial.message.clone()],
+                [&text::list(&denial.addresses), &denial.message],
             )?;
         }
-
-        let columns = Columns::fitting(self.steps.iter().map(|attempt| [&attempt.step]));
-        let steps = self.steps.iter();
-        let steps = steps.map(|attempt| columns.row([&attempt.step], &attempt.detail));
-        section(out, "Finding the Machine", steps)?;
+        section(out, "Finding the Machine", &self.steps)?;
         for machine in &self.candidates {
             let heading = format!("Machine {} ({})", machine.name, machine.api);
             let listed = match &machine.addresses[..] {
@@ -167,21 +164,20 @@ impl Printable for Explanation {
             };
             section(out, &heading, [listed])?;
         }
-        section(out, "Primary network", self.primary.clone())?;
-
-        let columns = Columns::fitting(self.addresses.iter().map(|address| [&address.label]));
-        let addresses = self.addresses.iter().map(|address| {
-            let result = match address.reason {
-                Some(reason) => paint(BAD, reason),
-                None => paint(GOOD, address.source.as_deref().unwrap_or_default()),
-            };
-            columns.row([&address.label], result)
+        section(out, "Primary network", &self.primary)?;
+        let addresses = self.addresses.iter().map(|it| match it.reason {
+            Some(reason) => format!("{}\t{}", it.label, paint(BAD, reason)),
+            None => format!(
+                "{}\t{}",
+                it.label,
+                paint(GOOD, it.source.as_deref().unwrap_or_default())
+            ),
         });
         section(out, "Addresses", addresses)?;
-        section(out, "Violations", violation_lines(&self.entry.violations))?;
-        let next = violation_lines(self.entry.next_violations());
+        section(out, "Violations", violation_lines(&entry.violations))?;
+        let next = violation_lines(entry.next_violations());
         section(out, "Its next serving certificate would be refused", next)?;
-        section(out, "Notes", self.notes.iter().cloned())?;
+        section(out, "Notes", &self.notes)?;
 
         for csr in self.node.iter().flat_map(|node| &node.csrs) {
             writeln!(out)?;
@@ -191,9 +187,9 @@ impl Printable for Explanation {
     }
 }
 
-impl Printable for Explanations {
+impl Printable for Vec<Explanation> {
     fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
-        for (position, explanation) in self.0.iter().enumerate() {
+        for (position, explanation) in self.iter().enumerate() {
             if position > 0 {
                 writeln!(out)?;
             }
@@ -203,40 +199,25 @@ impl Printable for Explanations {
     }
 }
 
-fn candidate(id: &MachineId, cluster: &Cluster) -> CandidateMachine {
-    let machine = cluster.machine(id);
-    let listed = machine.into_iter().flat_map(|machine| &machine.addresses);
-    CandidateMachine {
-        name: id.to_string(),
-        api: id.api.group(),
-        addresses: listed.map(|(kind, it)| format!("{kind} {it}")).collect(),
-    }
-}
-
 /// In the Node's own order, which is what `NotPrimary` is about.
 fn judged_addresses(verdict: &Verdict, node: Option<&Node>) -> Vec<JudgedAddress> {
-    let mut entries: Vec<(&Entry, _, _)> = Vec::new();
-    for (entry, source) in &verdict.accepted {
-        entries.push((entry, Some(source.to_string()), None));
-    }
-    for violation in &verdict.violations {
-        if let Some(entry) = &violation.entry {
-            entries.push((entry, None, Some(violation.reason)));
-        }
-    }
+    let accepted = verdict.accepted.iter();
+    let accepted = accepted.map(|(entry, source)| (entry, Some(source.to_string()), None));
+    let refused = verdict.violations.iter();
+    let refused = refused.filter_map(|it| Some((it.entry.as_ref()?, None, Some(it.reason))));
     let stored = node.into_iter().flat_map(|node| &node.addresses);
-    let positions: HashMap<_, _> = stored.zip(0..).collect();
-    entries.sort_by_key(|(entry, ..)| positions.get(entry));
-    let judged = entries
-        .into_iter()
+    let positions: HashMap<&Entry, _> = stored.zip(0..).collect();
+    accepted
+        .chain(refused)
+        .sorted_by_key(|(entry, ..)| positions.get(entry))
         .map(|(entry, source, reason)| JudgedAddress {
             r#type: entry.kind.to_string(),
             address: entry.text(),
             source,
             reason,
             label: entry.to_string(),
-        });
-    judged.collect()
+        })
+        .collect()
 }
 
 fn violation_lines(violations: &[ShownViolation]) -> Vec<String> {
@@ -258,11 +239,11 @@ fn violation_lines(violations: &[ShownViolation]) -> Vec<String> {
 fn section(
     out: &mut dyn Write,
     heading: &str,
-    lines: impl IntoIterator<Item = String>,
+    lines: impl IntoIterator<Item = impl Display>,
 ) -> io::Result<()> {
-    let mut lines = lines.into_iter().peekable();
-    if lines.peek().is_some() {
-        writeln!(out, "\n{}", paint(HEADING, heading))?;
+    let lines = lines.into_iter().join("\n  ");
+    if !lines.is_empty() {
+        writeln!(out, "\n{}\n  {lines}", paint(HEADING, heading))?;
     }
-    lines.try_for_each(|line| writeln!(out, "  {line}"))
+    Ok(())
 }

@@ -1,5 +1,6 @@
 //! Retells the search for a Machine.
 
+use derive_more::Display;
 use serde::Serialize;
 use strum::VariantArray;
 
@@ -9,11 +10,12 @@ use crate::{
 };
 
 /// A step that was tried.
-#[derive(Serialize)]
+#[derive(Display, Serialize)]
+#[display("{step}\t{detail}")]
 pub struct MatchAttempt {
-    pub step: String,
-    pub found: bool,
-    pub detail: String,
+    step: String,
+    found: bool,
+    detail: String,
 }
 
 /// The first step that finds a candidate is the last that is tried. `node` is the stored Node.
@@ -26,26 +28,24 @@ pub fn attempts(verdict: &Verdict, node: Option<&Node>) -> Vec<MatchAttempt> {
         (Gate::Client, _) => &[Step::Name][..],
         _ => Step::VARIANTS,
     };
-    let attempt = |step: &Step| {
+    let mut attempts = Vec::new();
+    for step in steps
+        .iter()
+        .take_while(|it| last.is_none_or(|last| **it <= last))
+    {
         let found = last == Some(*step);
-        let detail = if !found {
-            why_not(*step, verdict, node)
-        } else if verdict.matched.candidates.is_empty() {
-            "found too many to list".into()
-        } else {
-            format!("found {}", text::list(&verdict.matched.candidates))
+        let detail = match &verdict.matched.candidates[..] {
+            _ if !found => why_not(*step, verdict, node),
+            [] => "found too many to list".into(),
+            candidates => format!("found {}", text::list(candidates)),
         };
-        MatchAttempt {
+        attempts.push(MatchAttempt {
             step: step.to_string(),
             found,
             detail,
-        }
-    };
-    steps
-        .iter()
-        .filter(|step| last.is_none_or(|last| **step <= last))
-        .map(attempt)
-        .collect()
+        });
+    }
+    attempts
 }
 
 fn why_not(step: Step, verdict: &Verdict, node: Option<&Node>) -> String {

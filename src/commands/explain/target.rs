@@ -1,13 +1,17 @@
 //! The objects that `explain` is asked about, in kubectl's spellings.
 
-use std::fmt;
+use derive_more::Display;
 
 use crate::{commands::error::CommandError, text};
 
+#[derive(Display)]
 pub enum Target {
+    #[display("Node \"{}\"", text::excerpt(_0))]
     Node(String),
+    #[display("pending kubelet CSR \"{}\"", text::excerpt(_0))]
     Csr(String),
     /// A name with no kind.
+    #[display("Node or pending kubelet CSR \"{}\"", text::excerpt(_0))]
     Either(String),
 }
 
@@ -40,16 +44,5 @@ fn of_kind(kind: &str) -> Option<fn(String) -> Target> {
         "node" | "nodes" | "no" => Some(Target::Node),
         "csr" | "certificatesigningrequest" | "certificatesigningrequests" => Some(Target::Csr),
         _ => None,
-    }
-}
-
-impl fmt::Display for Target {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (kind, name) = match self {
-            Self::Node(name) => ("Node", name),
-            Self::Csr(name) => ("pending kubelet CSR", name),
-            Self::Either(name) => ("Node or pending kubelet CSR", name),
-        };
-        write!(f, "{kind} \"{}\"", text::excerpt(name))
     }
 }
