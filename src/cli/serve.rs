@@ -14,9 +14,9 @@ use crate::{
     },
     k8s::{
         client::{Connection, Credentials},
+        flags::non_empty,
         server_flags::{
             CONCURRENCY, MetricsFlags, SHARED_LEASE, ServerFlags, WebhookFlags, bind_address,
-            non_empty,
         },
     },
     policy::MachineApi,

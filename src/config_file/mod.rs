@@ -3,8 +3,12 @@
 mod overrides;
 mod parse;
 mod watch;
+mod writes;
 
-pub(crate) use overrides::ConfigOverrides;
-pub(crate) use parse::parse_change;
-pub use parse::{ConfigError, ConfigProblem, ParsedConfig, digest, parse, read};
-pub(crate) use watch::ConfigFile;
+pub use parse::{ConfigProblem, digest, parse};
+
+pub(crate) use self::{
+    overrides::ConfigOverrides,
+    parse::ParsedConfig,
+    watch::{ConfigError, ConfigFile},
+};

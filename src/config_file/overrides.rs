@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::parse::{ConfigProblem, ParsedConfig, parse, parse_change};
+use super::parse::{ConfigProblem, ParsedConfig, parse};
 
 type Keys = Map<String, Value>;
 
@@ -11,18 +11,14 @@ pub struct ConfigOverrides(Keys);
 
 impl ConfigOverrides {
     pub fn parse(yaml: &str) -> Result<Self, ConfigProblem> {
-        parse_change(yaml)?;
+        ParsedConfig::changed_to(yaml.into())?;
         tree(yaml).map(Self)
     }
 
     pub fn apply(&self, base: &ParsedConfig) -> Result<ParsedConfig, ConfigProblem> {
         let mut merged = tree(&base.text)?;
         merge(&mut merged, &self.0);
-        let text = Value::Object(merged).to_string();
-        Ok(ParsedConfig {
-            config: parse(&text)?,
-            text,
-        })
+        ParsedConfig::new(Value::Object(merged).to_string())
     }
 }
 
@@ -89,10 +85,7 @@ mod tests {
                 "nodeClientCert: {window: 1h}",
             ),
         ] {
-            let base = ParsedConfig {
-                config: parse(base).unwrap(),
-                text: base.into(),
-            };
+            let base = ParsedConfig::new(base.into()).unwrap();
             let merged = ConfigOverrides::parse(overrides)
                 .unwrap()
                 .apply(&base)

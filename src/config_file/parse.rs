@@ -1,7 +1,5 @@
 //! Reads a config's text, and says what is wrong with a bad one.
 
-use std::path::{Path, PathBuf};
-
 use data_encoding::HEXLOWER;
 use serde::Deserialize;
 
@@ -10,9 +8,6 @@ use crate::{
     policy::Config,
     text,
 };
-
-/// What a ConfigMap can hold.
-pub const LIMIT: u64 = 1 << 20;
 
 /// A config, with the text that it was read from.
 #[derive(Clone, Debug, Default)]
@@ -23,15 +18,22 @@ pub struct ParsedConfig {
     pub text: String,
 }
 
-/// A config file that cannot be used.
-#[derive(Debug, thiserror::Error)]
-#[error("config {}: {cause}", text::printable(&path.to_string_lossy()))]
-pub struct ConfigError {
-    pub(super) path: PathBuf,
-    pub(super) cause: ConfigProblem,
+impl ParsedConfig {
+    pub fn new(text: String) -> Result<Self, ConfigProblem> {
+        Ok(Self {
+            config: parse(&text)?,
+            text,
+        })
+    }
+
+    /// For a text that is to replace a config in force. An empty one is more likely a rewrite under way.
+    pub fn changed_to(text: String) -> Result<Self, ConfigProblem> {
+        let config = document(&text)?.ok_or(ConfigProblem::Empty)?;
+        Ok(Self { config, text })
+    }
 }
 
-/// What is wrong with it.
+/// What is wrong with a config.
 #[derive(Debug, thiserror::Error)]
 pub enum ConfigProblem {
     /// It cannot be read.
@@ -40,6 +42,9 @@ pub enum ConfigProblem {
     /// The key, the cause and the line.
     #[error("{0}")]
     Invalid(String),
+    /// See `ParsedConfig::changed_to`.
+    #[error("it is empty; write {{}} to go back to the defaults")]
+    Empty,
     /// Nothing says which of them counts.
     #[error("it holds several YAML documents: keep one, or remove the `---` between them")]
     SeveralDocuments,
@@ -48,13 +53,6 @@ pub enum ConfigProblem {
 /// Reads a config's text. An empty one means the defaults.
 pub fn parse(yaml: &str) -> Result<Config, ConfigProblem> {
     Ok(document(yaml)?.unwrap_or_default())
-}
-
-/// Reads a text that is to replace a config in force. An empty one is more likely a rewrite under way.
-pub fn parse_change(yaml: &str) -> Result<Config, ConfigProblem> {
-    document(yaml)?.ok_or_else(|| {
-        ConfigProblem::Invalid("it is empty; write {} to go back to the defaults".into())
-    })
 }
 
 fn document(yaml: &str) -> Result<Option<Config>, ConfigProblem> {
@@ -84,17 +82,6 @@ fn failing_key(yaml: &str) -> String {
         return String::new();
     }
     format!("{path}: ")
-}
-
-/// Reads a file that must exist.
-pub fn read(path: &Path) -> Result<Config, ConfigError> {
-    let config = input::read_file(path, LIMIT)
-        .map_err(ConfigProblem::from)
-        .and_then(|yaml| parse(&yaml));
-    config.map_err(|cause| ConfigError {
-        path: path.into(),
-        cause,
-    })
 }
 
 /// Tells one text from another, in 32 hexadecimal digits.

@@ -9,18 +9,27 @@ use std::{
 use tokio::time::{Instant, sleep};
 use tracing::{info, warn};
 
-use super::parse::{ConfigError, ConfigProblem, LIMIT, digest, parse, parse_change};
+use super::{
+    ConfigProblem, ParsedConfig,
+    writes::{WriteKind, WriteTracker},
+};
 use crate::{
     input::{self, InputError},
-    policy::Config,
-    reload::{Files, INTERVAL, WriteKind, WriteTracker},
+    reload::{Files, INTERVAL},
     text,
 };
 
+/// What a ConfigMap can hold.
+const LIMIT: u64 = 1 << 20;
 /// How long a file that was written in place must stay as it is.
 const REST: Duration = Duration::from_secs(2);
 /// The same, if it is the beginning of the text in force, as a rewrite that has stalled would be.
 const REST_IF_CUT: Duration = Duration::from_secs(10);
+
+/// A config file that cannot be used.
+#[derive(Debug, thiserror::Error)]
+#[error("config {}: {}", text::printable(&.0.to_string_lossy()), .1)]
+pub struct ConfigError(PathBuf, ConfigProblem);
 
 /// The file that a server was started with.
 pub struct ConfigFile {
@@ -29,76 +38,55 @@ pub struct ConfigFile {
     writes: WriteTracker,
     /// When a change was seen that has not been taken yet.
     changed: Option<Instant>,
-    in_force: String,
-    error: Option<String>,
+    /// The last good config.
+    pub in_force: ParsedConfig,
+    /// Why the file as it is now is not in force.
+    pub error: Option<String>,
 }
 
 impl ConfigFile {
     /// A missing file means the defaults, because OpenShift mounts an optional ConfigMap.
-    pub fn open(path: &Path) -> Result<(Self, Config), ConfigError> {
+    pub fn open(path: &Path) -> Result<Self, ConfigError> {
         let changes = Files::new([path]);
         let writes = WriteTracker::new(path);
-        let failed = |cause: ConfigProblem| ConfigError {
-            path: path.into(),
-            cause,
-        };
-        let in_force = match input::read_file(path, LIMIT) {
-            Err(InputError::Io(error)) if error.kind() == ErrorKind::NotFound => {
-                warn!(
-                    "using the default settings: {}",
-                    failed(InputError::Io(error).into())
-                );
-                String::new()
+        let failed = |cause| ConfigError(path.into(), cause);
+        let read = input::read_file(path, LIMIT);
+        let is_missing =
+            matches!(&read, Err(InputError::Io(error)) if error.kind() == ErrorKind::NotFound);
+        let in_force = match read
+            .map_err(ConfigProblem::from)
+            .and_then(ParsedConfig::new)
+        {
+            Err(cause) if is_missing => {
+                warn!("using the default settings: {}", failed(cause));
+                ParsedConfig::default()
             }
-            other => other.map_err(|error| failed(error.into()))?,
+            parsed => parsed.map_err(failed)?,
         };
-        let config = parse(&in_force).map_err(failed)?;
-        Ok((
-            Self {
-                path: path.into(),
-                changes,
-                writes,
-                changed: None,
-                in_force,
-                error: None,
-            },
-            config,
-        ))
+        Ok(Self {
+            path: path.into(),
+            changes,
+            writes,
+            changed: None,
+            in_force,
+            error: None,
+        })
     }
 
-    /// Waits for the next change. `None` means that the last good config stays.
-    pub async fn next(&mut self) -> Option<Config> {
-        let taken = self
-            .next_text()
-            .await
-            .and_then(|yaml| Ok((parse_change(&yaml)?, yaml)));
-        match taken {
-            Ok((config, yaml)) => {
-                info!(mode = %config.mode, approver = %config.approver, "reloaded the config");
-                self.in_force = yaml;
+    /// Waits for the next change, which sets either the config in force or the error.
+    pub async fn next(&mut self) {
+        match self.next_text().await.and_then(ParsedConfig::changed_to) {
+            Ok(new) => {
+                info!(mode = %new.config.mode, approver = %new.config.approver, "reloaded the config");
+                self.in_force = new;
                 self.error = None;
-                Some(config)
             }
             Err(cause) => {
-                let error = ConfigError {
-                    path: self.path.clone(),
-                    cause,
-                };
+                let error = ConfigError(self.path.clone(), cause);
                 warn!("keeping the last good settings: {error}");
                 self.error = Some(text::clip(&error.to_string(), 1000));
-                None
             }
         }
-    }
-
-    /// The text in force.
-    pub fn text(&self) -> &str {
-        &self.in_force
-    }
-
-    /// The digest of the text in force, and why the file's is not, if it is not.
-    pub fn state(&self) -> (String, Option<String>) {
-        (digest(&self.in_force), self.error.clone())
     }
 
     async fn next_text(&mut self) -> Result<String, ConfigProblem> {
@@ -119,20 +107,23 @@ impl ConfigFile {
                 continue;
             };
             let is_cut = |yaml: &String| {
-                let rest = self.in_force.strip_prefix(yaml).unwrap_or_default();
+                let rest = self.in_force.text.strip_prefix(yaml).unwrap_or_default();
                 !yaml.is_empty() && !rest.trim().is_empty()
             };
-            match write {
-                _ if changed.elapsed() < REST => {}
-                WriteKind::Unfinished if self.error.is_some() => {}
-                WriteKind::Unfinished => {
-                    return Err(ConfigProblem::Invalid("a writer still has it open".into()));
-                }
-                _ if yaml.as_ref().is_ok_and(is_cut) && changed.elapsed() < REST_IF_CUT => {}
-                _ => {
-                    self.changed = None;
-                    return Ok(yaml?);
-                }
+            let rest = if write != WriteKind::Unfinished && yaml.as_ref().is_ok_and(is_cut) {
+                REST_IF_CUT
+            } else {
+                REST
+            };
+            if changed.elapsed() < rest {
+                continue;
+            }
+            if write != WriteKind::Unfinished {
+                self.changed = None;
+                return Ok(yaml?);
+            }
+            if self.error.is_none() {
+                return Err(ConfigProblem::Invalid("a writer still has it open".into()));
             }
         }
     }

@@ -1,7 +1,5 @@
 //! The flags that say where Machines are, which the server and the commands share.
 
-use std::path::PathBuf;
-
 use crate::{
     k8s::{
         client::{Connection, ConnectionError, Credentials},
@@ -21,16 +19,11 @@ pub struct MachineFlags {
     #[arg(long, hide = true, value_delimiter = ',', value_parser = group_version)]
     apigroup: Vec<Option<(MachineApi, Option<String>)>>,
     /// Only Machines in this namespace
-    #[arg(long, value_name = "NAMESPACE", default_value = "", hide_default_value = true, value_parser = namespace)]
-    machine_namespace: String,
+    #[arg(long, value_name = "NAMESPACE", value_parser = namespace)]
+    machine_namespace: Option<String>,
     /// Only Machines with these labels
-    #[arg(
-        long,
-        value_name = "SELECTOR",
-        default_value = "",
-        hide_default_value = true
-    )]
-    machine_selector: String,
+    #[arg(long, value_name = "SELECTOR")]
+    machine_selector: Option<String>,
     /// Take the Machines and the config that a fleet publishes in this namespace, and approve nothing
     #[arg(long, value_name = "NAMESPACE", value_parser = namespace)]
     #[arg(conflicts_with_all = ["api_group_version", "apigroup", "machine_namespace", "machine_selector", "management_cluster_kubeconfig"])]
@@ -39,21 +32,11 @@ pub struct MachineFlags {
     #[arg(long, value_name = "USER", requires = "machines_from_fleet")]
     machines_from_fleet_writer: Vec<String>,
     /// Kubeconfig of the cluster that holds the Machines
-    #[arg(
-        long,
-        value_name = "FILE",
-        default_value = "",
-        hide_default_value = true
-    )]
-    management_cluster_kubeconfig: String,
+    #[arg(long, value_name = "FILE")]
+    management_cluster_kubeconfig: Option<String>,
     /// Kubeconfig of the cluster that holds the Nodes, CSRs and Lease
-    #[arg(
-        long,
-        value_name = "FILE",
-        default_value = "",
-        hide_default_value = true
-    )]
-    workload_cluster_kubeconfig: String,
+    #[arg(long, value_name = "FILE")]
+    workload_cluster_kubeconfig: Option<String>,
 }
 
 impl MachineFlags {
@@ -67,25 +50,23 @@ impl MachineFlags {
                 .flatten()
                 .cloned()
                 .collect(),
-            namespace: given(&self.machine_namespace).map(String::from),
-            selector: given(&self.machine_selector).map(String::from),
-            from_fleet: self
-                .machines_from_fleet
-                .as_deref()
-                .and_then(given)
-                .map(|namespace| FromFleet {
-                    namespace: namespace.into(),
-                    writers: self.machines_from_fleet_writer.clone(),
-                }),
+            namespace: non_empty(&self.machine_namespace),
+            selector: non_empty(&self.machine_selector),
+            from_fleet: non_empty(&self.machines_from_fleet).map(|namespace| FromFleet {
+                namespace,
+                writers: self.machines_from_fleet_writer.clone(),
+            }),
         }
     }
 
     /// The files that name the management cluster and the workload cluster.
     pub fn kubeconfigs(&self) -> (Option<&str>, Option<&str>) {
-        (
-            given(&self.management_cluster_kubeconfig),
-            given(&self.workload_cluster_kubeconfig),
-        )
+        [
+            &self.management_cluster_kubeconfig,
+            &self.workload_cluster_kubeconfig,
+        ]
+        .map(|flag| flag.as_deref().filter(|path| !path.is_empty()))
+        .into()
     }
 
     /// The workload cluster, and the sources in both. A cluster that has no flag of its own is reached by `default`.
@@ -93,29 +74,29 @@ impl MachineFlags {
         &self,
         default: Credentials,
     ) -> Result<(Connection, Sources), ConnectionError> {
-        let open = |flag: &str| {
-            let own = given(flag).map(|path| Credentials {
-                kubeconfig: Some(PathBuf::from(path)),
+        let open = |own: Option<&str>| {
+            let own = own.map(|path| Credentials {
+                kubeconfig: Some(path.into()),
                 context: None,
             });
-            Connection::open(own.unwrap_or_else(|| default.clone()))
+            Connection::open(own.unwrap_or(default.clone()))
         };
-        let workload = open(&self.workload_cluster_kubeconfig).await?;
-        let management = if self.management_cluster_kubeconfig == self.workload_cluster_kubeconfig
-            || self.scope().from_fleet.is_some()
-        {
+        let (management_flag, workload_flag) = self.kubeconfigs();
+        let scope = self.scope();
+        let workload = open(workload_flag).await?;
+        let management = if management_flag == workload_flag || scope.from_fleet.is_some() {
             workload.clone()
         } else {
-            open(&self.management_cluster_kubeconfig).await?
+            open(management_flag).await?
         };
-        let sources = Sources::new(&workload, &management, &self.scope());
+        let sources = Sources::new(&workload, &management, &scope);
         Ok((workload, sources))
     }
 }
 
 /// `None` for an empty value.
-pub fn given(value: &str) -> Option<&str> {
-    Some(value).filter(|value| !value.is_empty())
+pub fn non_empty(flag: &Option<String>) -> Option<String> {
+    flag.clone().filter(|value| !value.is_empty())
 }
 
 /// Checks a namespace's name, which goes into URLs.
@@ -130,19 +111,15 @@ pub fn namespace(text: &str) -> Result<String, &'static str> {
 }
 
 fn group_version(text: &str) -> Result<Option<(MachineApi, Option<String>)>, String> {
-    let Some(text) = given(text.trim()) else {
+    let text = text.trim();
+    if text.is_empty() {
         return Ok(None);
-    };
+    }
     let (group, version) = text.split_once('/').unwrap_or((text, ""));
-    let groups = || {
-        format!(
-            "the group must be {}",
-            MachineApi::ALL.map(MachineApi::group).join(" or ")
-        )
-    };
-    let api = MachineApi::of_group(group).ok_or_else(groups)?;
+    let groups = MachineApi::ALL.map(MachineApi::group).join(" or ");
+    let api = MachineApi::of_group(group).ok_or(format!("the group must be {groups}"))?;
     if !version.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
         return Err("the version must be one such as v1beta1".into());
     }
-    Ok(Some((api, given(version).map(String::from))))
+    Ok(Some((api, (!version.is_empty()).then(|| version.into()))))
 }

@@ -10,7 +10,7 @@ use clap::{
 };
 
 use super::{
-    flags::{MachineFlags, namespace},
+    flags::{MachineFlags, namespace, non_empty},
     fleet::Selection,
 };
 use crate::{config_file, policy::config::parse_duration};
@@ -255,10 +255,6 @@ pub fn with_two_dashes(
         argument
     };
     arguments.map(respell).collect()
-}
-
-pub fn non_empty(value: &Option<String>) -> Option<String> {
-    value.clone().filter(|value| !value.is_empty())
 }
 
 pub fn bind_address(text: &str) -> Result<String, &'static str> {

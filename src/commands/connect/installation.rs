@@ -13,8 +13,9 @@ use crate::{
     commands::{error::CommandError, progress, terminal::first_few},
     k8s::{
         client::{ApiError, Connection, get_named, within},
+        flags::non_empty,
         fleet,
-        server_flags::{APPROVER_NAMESPACE, ServerFlags, non_empty},
+        server_flags::{APPROVER_NAMESPACE, ServerFlags},
     },
     text,
 };

@@ -19,7 +19,7 @@ use crate::{
         error::CommandError,
         terminal::{Columns, HEADING, Printable, paint},
     },
-    k8s::{client::Key, server_flags::non_empty},
+    k8s::{client::Key, flags::non_empty},
     text,
 };
 

@@ -14,7 +14,7 @@ use crate::{
         api_server::{self, DryRun, PROBE_IP},
         connect::Installation,
     },
-    k8s::{client::get_named, server_flags::non_empty},
+    k8s::{client::get_named, flags::non_empty},
     policy::{Config, Reason, config::Mode},
 };
 

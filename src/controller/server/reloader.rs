@@ -6,7 +6,7 @@ use super::{ServerOptions, role::RunningServer};
 use crate::{
     config_file::{ConfigError, ConfigFile, ParsedConfig, digest},
     k8s::replica_status::ConfigReport,
-    policy::{Config, config::ApproverMode},
+    policy::config::ApproverMode,
 };
 
 pub struct ConfigReloader {
@@ -18,56 +18,49 @@ pub struct ConfigReloader {
 
 impl ConfigReloader {
     pub fn open(options: &ServerOptions) -> Result<(Self, ParsedConfig), ConfigError> {
-        let (file, config) = options
+        let file = options
             .config
             .as_deref()
             .map(ConfigFile::open)
-            .transpose()?
-            .unzip();
-
+            .transpose()?;
+        let config = file
+            .as_ref()
+            .map(|file| file.in_force.clone())
+            .unwrap_or_default();
         let this = Self {
             wants_lease: watch::Sender::default(),
             report: watch::Sender::default(),
             file,
             lease_is_shared: options.lease_is_shared,
         };
-        this.note_file();
-        let config = this.take(config.unwrap_or_default());
+        this.note(&config, None);
         Ok((this, config))
     }
 
     /// Hands each good config to the role. It never returns.
     pub async fn run(mut self, server: RunningServer) {
         while let Some(file) = &mut self.file {
-            let config = file.next().await;
-            let is_valid = config.is_some();
-            if let Some(config) = config {
-                server.role.configure(self.take(config));
+            file.next().await;
+            let config = file.in_force.clone();
+            let error = file.error.clone();
+            let is_valid = error.is_none();
+            self.note(&config, error);
+            if is_valid {
+                server.role.configure(config);
             }
-            self.note_file();
             server.metrics.config_valid.set(is_valid.into());
         }
         std::future::pending().await
     }
 
-    fn note_file(&self) {
-        let state = self
-            .file
-            .as_ref()
-            .map_or_else(|| (digest(""), None), ConfigFile::state);
-        self.report
-            .send_modify(|report| (report.digest, report.error) = state);
-    }
-
-    /// Notes a config that is about to be in force, and adds its text.
-    fn take(&self, config: Config) -> ParsedConfig {
-        self.report.send_modify(|report| {
-            report.mode = config.mode.to_string();
-            report.approver = config.approver.to_string();
+    fn note(&self, ParsedConfig { config, text }: &ParsedConfig, error: Option<String>) {
+        self.report.send_replace(ConfigReport {
+            digest: digest(text),
+            mode: config.mode.to_string(),
+            approver: config.approver.to_string(),
+            error,
         });
         self.wants_lease
             .send_replace(!self.lease_is_shared || config.approver == ApproverMode::Active);
-        let text = self.file.as_ref().map_or("", ConfigFile::text).into();
-        ParsedConfig { config, text }
     }
 }

@@ -114,15 +114,12 @@ impl Layers {
         if let Some(text) = data.get(WHOLE) {
             check_size(text)?;
             let parse = if is_change {
-                config_file::parse_change
+                ParsedConfig::changed_to
             } else {
-                config_file::parse
+                ParsedConfig::new
             };
-            let config = parse(text).map_err(|error| error.to_string())?;
-            layers.whole = Some(Arc::new(ParsedConfig {
-                config,
-                text: text.clone(),
-            }));
+            let config = parse(text.clone()).map_err(|error| error.to_string())?;
+            layers.whole = Some(config.into());
         }
         if let Some(text) = data.get(OVERRIDES) {
             check_size(text)?;

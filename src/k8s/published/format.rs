@@ -6,8 +6,8 @@ use std::{
     sync::Arc,
 };
 
+use itertools::{Itertools, chain};
 use k8s_openapi::api::core::v1::ConfigMap;
-use kube::api::ObjectMeta;
 
 use serde::{Deserialize, Serialize};
 
@@ -16,7 +16,7 @@ use super::{
     part::{Part, PoolMember, PublishedMachine},
 };
 use crate::{
-    config_file::{self, ParsedConfig, digest},
+    config_file::{ParsedConfig, digest},
     k8s::client::{ApiSource, Connection, Key, Meta, Object},
     policy::Machine,
     text,
@@ -89,7 +89,7 @@ impl ConfigMapObject {
 
 /// What some parts hold.
 #[derive(Default)]
-pub struct Contents {
+pub struct PartContents {
     pub machines: Vec<Machine>,
     pub pool_members: Vec<PoolMember>,
 }
@@ -223,10 +223,8 @@ fn digest_of_all<'a>(
     config: &'a DataMap,
     parts: impl Iterator<Item = &'a String>,
 ) -> String {
-    let lines = [&cluster.namespace, &cluster.name, &config.digest]
-        .into_iter()
-        .chain(parts);
-    digest(&Vec::from_iter(lines.map(String::as_str)).join("\n"))
+    let first = [&cluster.namespace, &cluster.name, &config.digest];
+    digest(&chain(first, parts).join("\n"))
 }
 
 fn part_number(name: &str) -> Option<usize> {
@@ -259,16 +257,11 @@ impl DataMap {
     }
 
     pub fn config_map(&self, name: &str) -> ConfigMap {
-        let labels = [(LABEL.into(), "true".into())].into();
-        ConfigMap {
-            metadata: ObjectMeta {
-                name: Some(name.into()),
-                labels: Some(labels),
-                ..ObjectMeta::default()
-            },
-            data: Some([(KEY.into(), self.text.to_string())].into()),
-            ..ConfigMap::default()
-        }
+        let mut map = ConfigMap::default();
+        map.metadata.name = Some(name.into());
+        map.metadata.labels = Some([(LABEL.into(), "true".into())].into());
+        map.data = Some([(KEY.into(), self.text.to_string())].into());
+        map
     }
 }
 
@@ -304,19 +297,17 @@ impl Publication {
 
     /// The config that the fleet applies to this cluster.
     pub fn config(&self) -> Result<ParsedConfig, PublishedError> {
-        let text = self.config.text.to_string();
-        let config = config_file::parse(&text)
-            .map_err(|error| PublishedError::Invalid("config", error.to_string()))?;
-        Ok(ParsedConfig { config, text })
+        ParsedConfig::new(self.config.text.to_string())
+            .map_err(|error| PublishedError::Invalid("config", error.to_string()))
     }
 
-    pub fn contents(&self) -> Result<Contents, PublishedError> {
+    pub fn contents(&self) -> Result<PartContents, PublishedError> {
         self.contents_not_in(&Self::default())
     }
 
     /// Reads only the parts that differ from those of `other`.
-    pub fn contents_not_in(&self, other: &Self) -> Result<Contents, PublishedError> {
-        let mut contents = Contents::default();
+    pub fn contents_not_in(&self, other: &Self) -> Result<PartContents, PublishedError> {
+        let mut contents = PartContents::default();
         for (number, map) in self.parts.iter().enumerate() {
             if self.cluster == other.cluster && other.parts.get(number) == Some(map) {
                 continue;

@@ -51,7 +51,7 @@ impl HostSpec {
 struct NodeStatus {
     addresses: Option<Capped<NodeAddress>>,
     conditions: Option<Capped<Condition>>,
-    daemon_endpoints: Option<Endpoints>,
+    daemon_endpoints: Option<DaemonEndpoints>,
     volumes_in_use: Option<Capped<String>>,
 }
 
@@ -76,12 +76,12 @@ struct Condition {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Endpoints {
-    kubelet_endpoint: Option<Endpoint>,
+struct DaemonEndpoints {
+    kubelet_endpoint: Option<DaemonEndpoint>,
 }
 
 #[derive(Deserialize)]
-struct Endpoint {
+struct DaemonEndpoint {
     #[serde(rename = "Port")]
     port: Option<i64>,
 }

@@ -1,11 +1,8 @@
 //! Notices that files have changed.
 
-mod writes;
-
 use std::{fs, path::PathBuf, time::Duration};
 
 use tokio::time::sleep;
-pub use writes::{WriteKind, WriteTracker};
 
 pub const INTERVAL: Duration = Duration::from_millis(500);
 /// Lets a writer that truncates first, or writes two files, finish.
