@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::{
     connect::{FleetCluster, Management},
     error::CommandError,
-    terminal::{BAD, Columns, GOOD, HEADING, MILD, Printable, count, paint},
+    terminal::{BAD, GOOD, HEADING, MILD, Printable, count, paint},
 };
 
 /// A command's report on one cluster.
@@ -65,8 +65,23 @@ impl<T: ClusterFindings> FleetFindings<T> {
                 error: None,
                 findings: None,
             };
-            if !cluster.member.is_paused {
-                entry.fill(inspect(cluster).await);
+            if cluster.member.is_paused {
+                return entry;
+            }
+            match inspect(cluster).await {
+                Ok((findings, config)) => {
+                    entry.state = if findings.is_clean() {
+                        EntryState::Ok
+                    } else {
+                        EntryState::Violations
+                    };
+                    entry.config = Some(config);
+                    entry.findings = Some(findings);
+                }
+                Err(error) => {
+                    entry.state = EntryState::Unreadable;
+                    entry.error = Some(error.to_string());
+                }
             }
             entry
         };
@@ -85,44 +100,18 @@ impl<T: ClusterFindings> FleetFindings<T> {
     }
 }
 
-impl<T: ClusterFindings> ClusterEntry<T> {
-    fn fill(&mut self, result: Result<(T, String), CommandError>) {
-        match result {
-            Ok((findings, config)) => {
-                self.state = if findings.is_clean() {
-                    EntryState::Ok
-                } else {
-                    EntryState::Violations
-                };
-                self.config = Some(config);
-                self.findings = Some(findings);
-            }
-            Err(error) => {
-                self.state = EntryState::Unreadable;
-                self.error = Some(error.to_string());
-            }
-        }
-    }
-
-    fn summary(&self) -> String {
-        match (&self.findings, &self.error) {
-            (Some(findings), _) if findings.is_spotless() => paint(GOOD, findings.summary()),
-            (Some(findings), _) if findings.is_clean() => paint(MILD, findings.summary()),
-            (Some(findings), _) => paint(BAD, findings.summary()),
-            (None, Some(error)) => paint(BAD, format_args!("unreadable: {error}")),
-            (None, None) => "paused".into(),
-        }
-    }
-}
-
 impl<T: ClusterFindings> Printable for FleetFindings<T> {
     fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
-        let names = self.clusters.iter().map(|it| [it.cluster.as_str()]);
-        let columns = Columns::fitting(names.chain([["CLUSTER"]]));
-        let headings = columns.row(["CLUSTER"], "RESULT");
-        writeln!(out, "{}", paint(HEADING, headings))?;
+        writeln!(out, "{}", paint(HEADING, "CLUSTER\tRESULT"))?;
         for entry in &self.clusters {
-            writeln!(out, "{}", columns.row([&entry.cluster], entry.summary()))?;
+            let summary = match (&entry.findings, &entry.error) {
+                (Some(findings), _) if findings.is_spotless() => paint(GOOD, findings.summary()),
+                (Some(findings), _) if findings.is_clean() => paint(MILD, findings.summary()),
+                (Some(findings), _) => paint(BAD, findings.summary()),
+                (None, Some(error)) => paint(BAD, format!("unreadable: {error}")),
+                (None, None) => "paused".into(),
+            };
+            writeln!(out, "{}\t{summary}", entry.cluster)?;
         }
         for entry in &self.clusters {
             if let (Some(findings), Some(config)) = (&entry.findings, &entry.config)
@@ -141,15 +130,11 @@ impl<T: ClusterFindings> Printable for FleetFindings<T> {
             self.count(EntryState::Unreadable),
             self.count(EntryState::Paused)
         )?;
-        let counts = || {
-            self.clusters
-                .iter()
-                .flat_map(|it| &it.findings)
-                .map(T::uncertified_nodes)
-        };
-        let uncertified: usize = counts().map(|(uncertified, _)| uncertified).sum();
+        let findings = self.clusters.iter().flat_map(|it| &it.findings);
+        let (uncertified, nodes): (Vec<_>, Vec<_>) = findings.map(T::uncertified_nodes).unzip();
+        let uncertified: usize = uncertified.iter().sum();
         if uncertified > 0 {
-            let nodes = count(counts().map(|(_, all)| all).sum(), "Node");
+            let nodes = count(nodes.iter().sum(), "Node");
             let warning =
                 format!("{uncertified} of {nodes} would not get the next serving certificate.");
             writeln!(out, "{}", paint(MILD, warning))?;

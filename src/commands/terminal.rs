@@ -66,27 +66,6 @@ impl OutputFlag {
     }
 }
 
-/// Columns as wide as their widest cell, then one that takes the rest of the line.
-pub struct Columns<const N: usize>([usize; N]);
-
-impl<const N: usize> Columns<N> {
-    pub fn fitting(rows: impl IntoIterator<Item = [impl AsRef<str>; N]>) -> Self {
-        let mut widths = [0; N];
-        for row in rows {
-            for (width, cell) in widths.iter_mut().zip(row) {
-                *width = cell.as_ref().chars().count().max(*width);
-            }
-        }
-        Self(widths)
-    }
-
-    pub fn row(&self, cells: [impl AsRef<str>; N], rest: impl Display) -> String {
-        let cells = cells.iter().zip(self.0);
-        let padded = cells.map(|(cell, width)| format!("{:width$}  ", cell.as_ref()));
-        padded.chain([rest.to_string()]).collect()
-    }
-}
-
 pub fn paint(style: Style, text: impl Display) -> String {
     format!("{style}{text}{style:#}")
 }

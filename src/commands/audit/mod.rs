@@ -6,7 +6,7 @@ mod report;
 
 use self::report::AuditReport;
 use super::{
-    connect::{FleetCluster, FleetScope, Management, OnBadConfig, Workload},
+    connect::{FleetScope, Management, OnBadConfig, Workload},
     denials::Denials,
     error::CommandError,
     fleet_report::{ClusterFindings, FleetFindings},
@@ -40,8 +40,13 @@ pub struct AuditArgs {
 }
 
 pub async fn run(args: AuditArgs) -> Result<bool, CommandError> {
+    let passes = if args.strict {
+        AuditReport::is_spotless
+    } else {
+        AuditReport::is_clean
+    };
     if args.fleet.fleet {
-        return run_on_fleet(&args).await;
+        return run_on_fleet(&args).await?.all(passes);
     }
     let input = args.input.read().await?;
     let denials = Denials::read_or_warn(input.connection.as_ref(), &input.snapshot.cluster).await;
@@ -50,36 +55,21 @@ pub async fn run(args: AuditArgs) -> Result<bool, CommandError> {
     let report = AuditReport::new(&input.snapshot, &input.loaded.config, &denials);
     args.output.print(&report)?;
     CommandError::if_missing(input.snapshot.unreadable, "object")?;
-    Ok(args.passes(&report))
+    Ok(passes(&report))
 }
 
-async fn run_on_fleet(args: &AuditArgs) -> Result<bool, CommandError> {
+async fn run_on_fleet(args: &AuditArgs) -> Result<FleetFindings<AuditReport>, CommandError> {
     let management = Management::find(&args.input.cluster, &args.fleet, OnBadConfig::Fail).await?;
-    let inspect = async |cluster: &FleetCluster| {
-        let read = async |workload: Workload| {
-            let snapshot = workload.snapshot().await?;
-            let denials = Denials::read_or_warn(Some(&workload.connection), &snapshot.cluster);
-            let denials = denials.await;
-            Ok((snapshot, denials, workload.loaded))
-        };
-        let (snapshot, denials, loaded) = cluster.read(read).await?;
-        let report = AuditReport::new(&snapshot, &loaded.config, &denials);
-        Ok((report, loaded.origin))
+    let read = async |workload: Workload| {
+        let snapshot = workload.snapshot().await?;
+        let denials = Denials::read_or_warn(Some(&workload.connection), &snapshot.cluster).await;
+        let report = AuditReport::new(&snapshot, &workload.loaded.config, &denials);
+        Ok((report, workload.loaded.origin))
     };
-    let findings = FleetFindings::gather(&management, inspect).await?;
+    let findings = FleetFindings::gather(&management, async |it| it.read(read).await).await?;
     for release in &management.releases {
         release.config.announce();
     }
     args.output.print(&findings)?;
-    findings.all(|report| args.passes(report))
-}
-
-impl AuditArgs {
-    fn passes(&self, report: &AuditReport) -> bool {
-        if self.strict {
-            report.is_spotless()
-        } else {
-            report.is_clean()
-        }
-    }
+    Ok(findings)
 }

@@ -12,7 +12,7 @@ use super::diagnosis::{CheckResult, NodeCheck};
 use crate::commands::{
     denials::{self, Denial},
     fleet_report::ClusterFindings,
-    terminal::{BAD, Columns, GOOD, HEADING, MILD, Printable, count, first_few, paint},
+    terminal::{BAD, GOOD, HEADING, MILD, Printable, count, first_few, paint},
 };
 
 /// Of the nodes that have the same result and the same fix.
@@ -80,11 +80,10 @@ impl ClusterFindings for CheckReport {
 impl Printable for CheckReport {
     fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
         if !self.nodes.is_empty() {
-            let headings = ["NODE", "ADDRESS"];
-            let columns = Columns::fitting(self.nodes.iter().map(cells).chain([headings]));
-            writeln!(out, "{}", paint(HEADING, columns.row(headings, "RESULT")))?;
+            writeln!(out, "{}", paint(HEADING, "NODE\tADDRESS\tRESULT"))?;
             for node in &self.nodes {
-                writeln!(out, "{}", columns.row(cells(node), painted(node.result)))?;
+                let address = node.address.as_deref().unwrap_or("-");
+                writeln!(out, "{}\t{address}\t{}", node.name, painted(node.result))?;
             }
             writeln!(out)?;
         }
@@ -125,10 +124,6 @@ impl Printable for CheckReport {
             self.summary()
         )
     }
-}
-
-fn cells(node: &NodeCheck) -> [&str; 2] {
-    [&node.name, node.address.as_deref().unwrap_or("-")]
 }
 
 fn painted(result: CheckResult) -> String {

@@ -17,7 +17,7 @@ use crate::{
     commands::{
         connect::{ClusterFlags, FleetCluster, FleetScope, Management, OnBadConfig},
         error::CommandError,
-        terminal::{Columns, HEADING, Printable, paint},
+        terminal::{HEADING, Printable, paint},
     },
     k8s::{client::Key, flags::non_empty},
     text,
@@ -94,10 +94,9 @@ impl Printable for FleetStatus {
             installation.write_text(out)?;
             writeln!(out)?;
         }
-        let columns = Columns::fitting(self.clusters.iter().map(|it| [&it.cluster]));
         for member in &self.clusters {
-            let row = columns.row([&member.cluster], member.summary());
-            writeln!(out, "{}  {row}", member.state.painted())?;
+            let state = member.state.painted();
+            writeln!(out, "{state}  {}\t{}", member.cluster, member.summary())?;
         }
         for member in self.clusters.iter().filter(|it| it.state != Severity::Ok) {
             writeln!(

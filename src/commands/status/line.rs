@@ -10,7 +10,7 @@ use serde::Serialize;
 use crate::{
     commands::{
         error::CommandError,
-        terminal::{BAD, Columns, GOOD, HEADING, MILD, Printable, paint},
+        terminal::{BAD, GOOD, HEADING, MILD, Printable, paint},
     },
     text,
 };
@@ -126,12 +126,11 @@ fn safe(words: impl Display) -> String {
 }
 
 pub fn write_all(out: &mut dyn Write, lines: &[StatusLine]) -> io::Result<()> {
-    let columns = Columns::fitting(lines.iter().map(|line| [line.name.0]));
     for line in lines {
-        let row = columns.row([line.name.0], &line.detail);
-        writeln!(out, "{}  {row}", line.state.painted())?;
+        let state = line.state.painted();
+        writeln!(out, "{state}  {}\t{}", line.name.0, line.detail)?;
         if let Some(advice) = &line.advice {
-            writeln!(out, "{:9}{}{advice}", "", columns.row([""], "-> "))?;
+            writeln!(out, "\t-> {advice}")?;
         }
     }
     Ok(())

@@ -238,3 +238,28 @@ fn keeps_what_a_given_config_says_and_no_cluster_could() {
         json!({"mode": "repair", "networks": networks, "nodesWithoutMachine": {"approveIn": ["10.0.0.0/24"]}})
     );
 }
+
+#[test]
+fn adds_to_node_client_cert_however_it_was_spelled() {
+    let member = |n: u8| {
+        let name = format!("w-{n}");
+        let ip = format!("10.0.0.{n}");
+        [
+            machine(&name, &format!("{ip} ExternalDNS={name}")),
+            node(&name, &ip),
+        ]
+    };
+    let dump = json!(Vec::from_iter((1..4).flat_map(member)));
+    for spelling in ["nodeClientCert", "nodeclientcert", "NodeClientCert"] {
+        let output = Folder::new()
+            .with("dump", dump.to_string())
+            .with("old", format!("{spelling}: {{window: 1h}}"))
+            .run("suggest -f dump --config old -o json");
+        let kept = &output.json()["config"]["nodeClientCert"];
+        assert_eq!(kept["window"], "1h", "{output:?}");
+        assert!(
+            kept["nameSources"].to_string().contains("ExternalDNS"),
+            "{output:?}"
+        );
+    }
+}
