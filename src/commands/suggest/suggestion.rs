@@ -123,7 +123,9 @@ impl Suggestion {
     pub fn parse(&self) -> Result<Config, CommandError> {
         Config::deserialize(&self.config).map_err(|error| CommandError::BadInput {
             name: "the suggested config".into(),
-            problem: text::excerpt(&error.to_string()),
+            // A kept setting is read without its type, so the name `no` has become false.
+            problem: text::excerpt(&error.to_string())
+                + "; put that value in quotes in the given config",
         })
     }
 

@@ -263,3 +263,17 @@ fn adds_to_node_client_cert_however_it_was_spelled() {
         );
     }
 }
+
+#[test]
+fn a_kept_name_that_reads_as_a_boolean_must_be_quoted() {
+    let with = |config| {
+        Folder::new()
+            .with("old", config)
+            .run("suggest -f incidents.yaml --config old -o json")
+    };
+    with("exemptNodes: [no]").assert_refused(&["boolean", "in quotes"]);
+    assert_eq!(
+        with("exemptNodes: ['no']").json()["config"]["exemptNodes"],
+        json!(["no"])
+    );
+}
