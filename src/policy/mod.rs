@@ -1,6 +1,15 @@
 //! Who owns which address. The policy is pure: it reads a [`Cluster`] and a [`Config`], and returns a [`Verdict`].
 //!
-//! [`View`] is the way in, and `docs/policy.md` has the rules in prose. Each module uses only those listed before it:
+//! `docs/policy.md` has the rules in prose. A [`View`] is the way in:
+//!
+//! | Question | Method |
+//! |---|---|
+//! | May this write to a Node be stored? | [`View::review_write`] |
+//! | May this CSR be approved? | [`View::review_csr`] |
+//! | May this bootstrap token ask for this name? | [`View::review_join`] |
+//! | What is wrong with this stored Node? | [`View::audit`] |
+//!
+//! Each module uses only those listed before it:
 //!
 //! | Module | Answers |
 //! |---|---|
@@ -18,10 +27,9 @@ mod matching;
 mod model;
 mod rules;
 mod verdict;
-mod view;
 
 pub use claims::Source;
-pub use cluster::{Cluster, DependencyKey, Overlay};
+pub use cluster::{Cluster, DependencyKey, Overlay, View};
 pub use config::Config;
 pub use gates::{
     Action, Admission, CacheState, DnsAnswers, Evidence, Need, Repair, Request, Reread, Route,
@@ -34,4 +42,3 @@ pub use model::{
     is_usable,
 };
 pub use verdict::{ConfigChange, Related, Verdict, Violation};
-pub use view::View;

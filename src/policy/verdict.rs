@@ -3,9 +3,10 @@
 use std::{collections::BTreeSet, fmt, net::IpAddr};
 
 use ipnet::IpNet;
+use itertools::Itertools;
 
 use super::{
-    claims::Source,
+    claims::{MatchedNode, Source},
     matching::Matched,
     model::{Address, Entry, Gate, MachineId, NodeName, Reason},
 };
@@ -32,7 +33,8 @@ pub struct Verdict {
 }
 
 /// One broken rule.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, derive_more::Display)]
+#[display("{} ({reason}): {fix}", self.problem())]
 pub struct Violation {
     /// `None` if it is about the node or the request as a whole.
     pub entry: Option<Entry>,
@@ -101,6 +103,14 @@ impl Verdict {
         }
     }
 
+    /// A verdict with nothing in it yet but the node's Machine.
+    pub(super) fn on(node: &MatchedNode<'_>, gate: Gate) -> Self {
+        Self {
+            matched: node.candidates.matched(),
+            ..Self::new(gate, node.name.clone())
+        }
+    }
+
     /// On a CSR that no kubelet would make.
     pub fn bad_request(gate: Gate, node: NodeName, problem: String) -> Self {
         let violation = Violation::new(
@@ -158,20 +168,17 @@ impl Verdict {
     pub fn objects(&self) -> (Vec<&MachineId>, Vec<&NodeName>) {
         let mut machines = Vec::from_iter(&self.matched.copies);
         let mut nodes = Vec::new();
-        for violation in self
-            .violations
-            .iter()
-            .filter(|violation| violation.reason == Reason::Taken)
-        {
-            match &violation.related {
-                Some(Related::Machine(machine)) if !machines.contains(&machine) => {
-                    machines.push(machine)
-                }
-                Some(Related::Node(node)) if !nodes.contains(&node) => nodes.push(node),
+        for violation in &self.violations {
+            match (violation.reason, &violation.related) {
+                (Reason::Taken, Some(Related::Machine(machine))) => machines.push(machine),
+                (Reason::Taken, Some(Related::Node(node))) => nodes.push(node),
                 _ => {}
             }
         }
-        (machines, nodes)
+        (
+            machines.into_iter().unique().collect(),
+            nodes.into_iter().unique().collect(),
+        )
     }
 }
 
@@ -192,25 +199,19 @@ impl Violation {
         }
     }
 
-    pub(super) fn of_entry(self, entry: &Entry) -> Self {
-        Self {
-            entry: Some(entry.clone()),
-            ..self
-        }
+    pub(super) fn of_entry(mut self, entry: &Entry) -> Self {
+        self.entry = Some(entry.clone());
+        self
     }
 
-    pub(super) fn allowed_by(self, change: ConfigChange) -> Self {
-        Self {
-            config_change: Some(change),
-            ..self
-        }
+    pub(super) fn allowed_by(mut self, change: ConfigChange) -> Self {
+        self.config_change = Some(change);
+        self
     }
 
-    pub(super) fn related_to(self, related: Related) -> Self {
-        Self {
-            related: Some(related),
-            ..self
-        }
+    pub(super) fn related_to(mut self, related: Related) -> Self {
+        self.related = Some(related);
+        self
     }
 
     /// What is wrong.
@@ -270,13 +271,6 @@ impl ConfigChange {
     }
 }
 
-/// The fault, its reason and the most likely fix.
-impl fmt::Display for Violation {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} ({}): {}", self.problem(), self.reason, self.fix)
-    }
-}
-
 /// One line with the node, its Machine and every violation.
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -284,8 +278,12 @@ impl fmt::Display for Verdict {
         if let (Some(machine), Some(step)) = (self.matched.machine(), self.matched.step) {
             write!(f, " (Machine {machine}, by {step})")?;
         }
-        for (index, violation) in self.violations.iter().take(MAX_SHOWN).enumerate() {
-            write!(f, "{} {violation}", if index == 0 { ":" } else { ";" })?;
+        if !self.is_clean() {
+            write!(
+                f,
+                ": {}",
+                self.violations.iter().take(MAX_SHOWN).format("; ")
+            )?;
         }
         if self.violations.len() > MAX_SHOWN {
             write!(f, "; and {} more", self.violations.len() - MAX_SHOWN)?;

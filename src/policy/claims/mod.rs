@@ -4,6 +4,6 @@ mod matched_node;
 mod rivals;
 mod source;
 
-pub use matched_node::{MatchedNode, confirmed_by_label};
-pub use rivals::{Holder, HostState, Rival, Rivals};
+pub use matched_node::{MatchedNode, label_fits};
+pub use rivals::{Holder, HostState, Rival, rivals};
 pub use source::{Claim, Source, claim_to, source_of};

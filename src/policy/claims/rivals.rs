@@ -1,6 +1,6 @@
 //! Finds the other hosts that have a claim to an address.
 
-use std::{cell::RefCell, collections::HashMap, rc::Rc};
+use std::cmp::Reverse;
 
 use super::{
     matched_node::{MatchedNode, is_gone},
@@ -9,11 +9,11 @@ use super::{
 use crate::policy::{
     cluster::{IndexKey, Phase},
     matching::{self, Host},
-    model::{Address, MachineId, Node, NodeName, Position},
+    model::{Address, MachineId, NodeName, Position},
 };
 
 /// Another host, by the object that an operator would look at.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Holder<'a> {
     /// The Node stores the address, or has it as its name or its egress IP.
     Node(&'a NodeName),
@@ -23,7 +23,7 @@ pub enum Holder<'a> {
     Many,
 }
 
-#[derive(Clone, Copy, Eq, PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum HostState {
     /// Its Node is Ready or starting, or its Machine is new and not bound yet.
     Up,
@@ -37,7 +37,7 @@ pub struct Rival<'a> {
     pub holder: Holder<'a>,
     pub claim: Claim,
     pub state: HostState,
-    /// `Secondary` for a name.
+    /// Until a host has a Node with an IP, any IP of its Machine may become its primary IP.
     pub position: Position,
     /// Whether its Node stores the address.
     pub is_stored: bool,
@@ -45,222 +45,145 @@ pub struct Rival<'a> {
     pub is_granted: bool,
 }
 
-/// Looks up the rivals of one node. Each is matched to its Machine once, however many addresses they share.
-pub struct Rivals<'a> {
-    node: &'a MatchedNode<'a>,
-    matched: RefCell<HashMap<&'a NodeName, Rc<MatchedNode<'a>>>>,
-    nodes_of_hosts: RefCell<HashMap<&'a MachineId, Vec<&'a Node>>>,
-}
-
-impl<'a> Rivals<'a> {
-    pub fn of(node: &'a MatchedNode<'a>) -> Self {
-        Self {
-            node,
-            matched: RefCell::default(),
-            nodes_of_hosts: RefCell::default(),
-        }
-    }
-
-    /// Every other host that has `address`, with or without a claim to it.
-    pub fn having(&self, address: &Address) -> Vec<Rival<'a>> {
-        let context = self.node.context;
-        let mut rivals = Vec::new();
-        let mut nodes = Vec::new();
-
-        let hosts = matching::hosts(
-            context,
-            Phase::BOTH.map(|phase| IndexKey::of(address, phase)),
-        );
-        for host in hosts.items {
-            if self.node.candidates.hosts.contains(&host) {
-                continue;
-            }
-            let mut own_nodes = self.nodes_of(host);
-            let is_matched = !own_nodes.is_empty();
-            own_nodes.retain(|node| self.matched(node).candidates.single() == Some(host));
-            if own_nodes.is_empty() {
-                rivals.extend(self.machine_as_rival(host, address, is_matched));
-            }
-            nodes.extend(own_nodes);
-        }
-
-        let ready = context.nodes(IndexKey::of(address, Phase::Active));
-        let not_ready = context.nodes(IndexKey::of(address, Phase::Inactive));
-        let mut is_primary_of_many = false;
-        match address {
-            Address::Name(name) => nodes.extend(context.node(name.as_str())),
-            Address::Ip(ip) => {
-                nodes.extend(
-                    context
-                        .facts()
-                        .egress_ips
-                        .get(ip)
-                        .and_then(|name| context.node(name.as_str())),
-                );
-                // Among many Nodes, those that are reached at the IP must still be seen.
-                if ready.has_many || not_ready.has_many {
-                    let primary = context.nodes(IndexKey::PrimaryIp(*ip, Phase::Active));
-                    is_primary_of_many = primary.has_many;
-                    nodes.extend(primary.items);
-                    nodes.extend(
-                        context
-                            .nodes(IndexKey::PrimaryIp(*ip, Phase::Inactive))
-                            .items,
-                    );
+/// Every other host that has `address`, with or without a claim to it. The one to name in a message comes first.
+pub fn rivals<'a>(node: &MatchedNode<'a>, address: &Address) -> Vec<Rival<'a>> {
+    let view = node.view;
+    let keys = Phase::BOTH.map(|phase| IndexKey::of(address, phase));
+    let hosts = matching::hosts(view, keys);
+    let has_many_hosts = hosts.has_many;
+    let [ready, not_ready] = keys.map(|key| view.nodes(key));
+    let mut others = [ready.items, not_ready.items].concat();
+    let mut position_among_many = Position::Secondary;
+    match address {
+        Address::Name(name) => others.extend(view.node(name)),
+        Address::Ip(ip) => {
+            others.extend(
+                view.facts()
+                    .egress_ips
+                    .get(ip)
+                    .and_then(|name| view.node(name)),
+            );
+            // Among many Nodes, those that are reached at the IP must still be seen.
+            if ready.has_many || not_ready.has_many {
+                let [ready, not_ready] =
+                    Phase::BOTH.map(|phase| view.nodes(IndexKey::PrimaryIp(*ip, phase)));
+                if ready.has_many {
+                    position_among_many = Position::First;
                 }
+                others.extend(ready.and(not_ready).items);
             }
         }
-        if hosts.has_many || ready.has_many {
-            rivals.push(Rival {
-                holder: Holder::Many,
-                claim: if ready.has_many {
-                    Claim::Confirmed
-                } else {
-                    Claim::Listed
-                },
-                state: HostState::Up,
-                position: if is_primary_of_many {
-                    Position::First
-                } else {
-                    Position::Secondary
-                },
-                is_stored: ready.has_many,
-                is_granted: false,
-            });
-        }
+    }
 
-        nodes.extend(ready.and(not_ready).items);
-        nodes.retain(|node| node.name != self.node.node.name);
-        nodes.sort_by_key(|node| &node.name);
-        nodes.dedup_by_key(|node| &node.name);
-        rivals.extend(
-            nodes
-                .into_iter()
-                .map(|node| self.node_as_rival(node, address)),
-        );
-        // The one that is named in a message comes first.
-        rivals.sort_by_key(|rival| {
-            (
-                rival.state == HostState::Gone,
-                std::cmp::Reverse(rival.claim),
-            )
+    let mut rivals = Vec::new();
+    for host in hosts
+        .filter(|host| !node.candidates.hosts.contains(host))
+        .items
+    {
+        let mut its_nodes = node.nodes_of_rival(host);
+        let has_node = !its_nodes.is_empty();
+        its_nodes.retain(|other| node.match_rival(other).candidates.single() == Some(host));
+        if its_nodes.is_empty() {
+            rivals.extend(machine_as_rival(node, host, address, has_node));
+        }
+        others.extend(its_nodes);
+    }
+    if has_many_hosts || ready.has_many {
+        rivals.push(Rival {
+            holder: Holder::Many,
+            claim: Claim::listed(ready.has_many),
+            state: HostState::Up,
+            position: position_among_many,
+            is_stored: ready.has_many,
+            is_granted: false,
         });
-        rivals
     }
-
-    fn node_as_rival(&self, node: &'a Node, address: &Address) -> Rival<'a> {
-        let other = self.matched(node);
-        let is_stored = other.stores(address);
-        let machine = other.candidates.single();
-        // A trusted writer that gives the requester the IP has taken it from a host that is down.
-        let is_reassigned = self.node.trusted.contains(address);
-        let state = if node.is_ready || machine.is_some_and(|host| self.is_joining(host)) {
-            HostState::Up
-        } else if is_reassigned
-            || machine.is_some_and(|host| host.machine.is_deleting)
-            || is_gone(self.node.context, node, self.node.node)
-        {
-            HostState::Gone
-        } else if node.is_starting {
-            HostState::Up
-        } else {
-            HostState::Down
-        };
-        let holder = match machine {
-            Some(host)
-                if !is_stored
-                    && !address.is_name_of(&node.name)
-                    && other.machine_lists(address) =>
-            {
-                Holder::Machine(host.id())
-            }
-            _ => Holder::Node(&node.name),
-        };
-        let mut rival = Rival {
-            holder,
-            claim: claim_to(&other, address, is_stored),
-            state,
-            position: address
-                .ip()
-                .map_or(Position::Secondary, |ip| other.primary_ips.position(ip)),
-            is_stored,
-            is_granted: other.grant_of(address).is_some(),
-        };
-        let is_unbound = machine.is_some_and(Host::is_unbound);
-        if rival.claim == Claim::Listed && other.primary_ips.first.is_none() {
-            let first = machine.and_then(|host| host.usable_ips().next());
-            // A bound Machine may be stale, so it yields to a node that has no other primary IP.
-            let own = first.and_then(|ip| self.node.primary_ips.in_family_of(ip));
-            let is_first = first == address.ip() && own.is_some() && own != first;
-            rival.stand_in_for_node(address, is_unbound || is_first && state != HostState::Gone);
-        } else if rival.claim == Claim::Listed && is_unbound {
-            rival.claim = Claim::Confirmed;
-        }
-        rival
+    for other in matching::all_but(node.name, others) {
+        rivals.push(node_as_rival(node, &node.match_rival(other), address));
     }
-
-    /// `is_matched` is whether a Node matches it among other Machines.
-    fn machine_as_rival(
-        &self,
-        host: Host<'a>,
-        address: &Address,
-        is_matched: bool,
-    ) -> Option<Rival<'a>> {
-        let context = self.node.context;
-        // The Machine that this node had before it was rebuilt.
-        let is_former_self = host.node() == Some(&self.node.node.name);
-        if is_former_self && address.is_name_of(&self.node.node.name) {
-            return None;
-        }
-        let state = if self.is_joining(host) {
-            HostState::Up
-        } else if is_former_self || host.machine.is_deleting || !host.is_new(context) {
-            HostState::Gone
-        } else {
-            HostState::Down
-        };
-        let mut rival = Rival {
-            holder: Holder::Machine(host.id()),
-            claim: Claim::Listed,
-            state,
-            position: Position::Secondary,
-            is_stored: false,
-            is_granted: true,
-        };
-        rival.stand_in_for_node(
-            address,
-            state == HostState::Up
-                && (is_matched || !matching::identities_of(context, host).is_empty()),
-        );
-        Some(rival)
-    }
-
-    fn is_joining(&self, host: Host<'_>) -> bool {
-        host.is_unbound() && host.is_new(self.node.context)
-    }
-
-    fn matched(&self, node: &'a Node) -> Rc<MatchedNode<'a>> {
-        let mut matched = self.matched.borrow_mut();
-        let new = || Rc::new(MatchedNode::lenient(self.node.context, node));
-        matched.entry(&node.name).or_insert_with(new).clone()
-    }
-
-    fn nodes_of(&self, host: Host<'a>) -> Vec<&'a Node> {
-        let mut known = self.nodes_of_hosts.borrow_mut();
-        let find = || matching::nodes_of(self.node.context, host, &self.node.node.name);
-        known.entry(host.id()).or_insert_with(find).clone()
-    }
+    rivals.sort_by_key(|rival| (rival.state == HostState::Gone, Reverse(rival.claim)));
+    rivals
 }
 
-impl Rival<'_> {
-    /// Until a host has a Node with an IP, any IP of its Machine may become its primary IP. Once the host has a
-    /// client certificate or a Node, it is about to store them.
-    fn stand_in_for_node(&mut self, address: &Address, has_begun_to_join: bool) {
-        if address.ip().is_some() {
-            self.position = Position::FirstOfFamily;
+fn node_as_rival<'a>(
+    node: &MatchedNode<'a>,
+    other: &MatchedNode<'a>,
+    address: &Address,
+) -> Rival<'a> {
+    let machine = other.candidates.single();
+    let state = if other.node.is_ready || machine.is_some_and(Host::is_joining) {
+        HostState::Up
+    // A trusted writer that gives the requester the IP has taken it from a host that is down.
+    } else if node.trusted.contains(address)
+        || machine.is_some_and(Host::is_deleting)
+        || is_gone(node.view, other.node, node.node)
+    {
+        HostState::Gone
+    } else if other.node.is_starting {
+        HostState::Up
+    } else {
+        HostState::Down
+    };
+    let is_stored = other.stored.contains(address);
+    let is_only_listed =
+        other.listed.contains(address) && !is_stored && !address.is_name_of(other.name);
+    let mut rival = Rival {
+        holder: match machine {
+            Some(host) if is_only_listed => Holder::Machine(host.id()),
+            _ => Holder::Node(other.name),
+        },
+        claim: claim_to(other, address, is_stored),
+        state,
+        position: other.primary_ips.position(address),
+        is_stored,
+        is_granted: other.grants.of(address).is_granted,
+    };
+    if rival.claim == Claim::Listed {
+        let mut is_joining = machine.is_some_and(Host::is_unbound);
+        if let Some(ip) = address.ip()
+            && other.primary_ips.first.is_none()
+        {
+            rival.position = Position::FirstOfFamily;
+            // A bound Machine may be stale. It keeps only its first IP, and only from a node with another primary IP.
+            is_joining |= state != HostState::Gone
+                && machine.and_then(Host::first_ip) == Some(ip)
+                && node
+                    .primary_ips
+                    .in_family_of(ip)
+                    .is_some_and(|own| own != ip);
         }
-        if has_begun_to_join {
-            self.claim = Claim::Confirmed;
-        }
+        rival.claim = Claim::listed(is_joining);
     }
+    rival
+}
+
+/// `has_node` is whether a Node matches it among other Machines.
+fn machine_as_rival<'a>(
+    node: &MatchedNode<'_>,
+    host: Host<'a>,
+    address: &Address,
+    has_node: bool,
+) -> Option<Rival<'a>> {
+    // The Machine that this node had before it was rebuilt.
+    let is_former_self = host.node() == Some(node.name);
+    if is_former_self && address.is_name_of(node.name) {
+        return None;
+    }
+    let state = if host.is_joining() {
+        HostState::Up
+    } else if is_former_self || host.is_deleting() || !host.is_new() {
+        HostState::Gone
+    } else {
+        HostState::Down
+    };
+    let has_begun_to_join =
+        host.is_joining() && (has_node || !matching::identities_of(host).is_empty());
+    Some(Rival {
+        holder: Holder::Machine(host.id()),
+        claim: Claim::listed(has_begun_to_join),
+        state,
+        position: Position::FirstOfFamily,
+        is_stored: false,
+        is_granted: true,
+    })
 }

@@ -1,31 +1,17 @@
 //! Stores records and finds them by key, so that no decision scans them all.
 
 use std::{
-    cmp::Ordering,
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, HashMap},
     sync::Arc,
 };
 
 use super::keys::{DependencyKey, Indexed};
-
-/// A lookup that would find more records says only that there are many. A verdict then costs the same in any size of
-/// cluster, and no change among those records wakes it.
-const MAX_HITS: usize = 16;
 
 /// What a lookup found. A key is only a hash, so whoever relies on a record checks it.
 pub struct Hits<T> {
     pub items: Vec<T>,
     /// There are others, too many to look at.
     pub has_many: bool,
-}
-
-impl<T> Default for Hits<T> {
-    fn default() -> Self {
-        Self {
-            items: Vec::new(),
-            has_many: false,
-        }
-    }
 }
 
 impl<T> Hits<T> {
@@ -35,64 +21,67 @@ impl<T> Hits<T> {
         self
     }
 
-    pub fn map<U>(self, convert: impl FnMut(T) -> U) -> Hits<U> {
-        Hits {
-            items: self.items.into_iter().map(convert).collect(),
-            has_many: self.has_many,
-        }
-    }
-
     pub fn filter(mut self, is_wanted: impl FnMut(&T) -> bool) -> Self {
         self.items.retain(is_wanted);
         self
     }
+
+    /// Whether one of them is wanted, or may be.
+    pub fn may_have(&self, is_wanted: impl FnMut(&T) -> bool) -> bool {
+        self.has_many || self.items.iter().any(is_wanted)
+    }
 }
 
-/// The records of one kind. They come out in the order of their ids, whichever came first.
+/// The records of one kind.
 pub(super) struct Index<R: Indexed> {
     pub records: BTreeMap<R::Id, Arc<R>>,
-    /// Sixteen bytes a key. No item has `None`: that is only the lower bound of a range.
-    by_key: BTreeSet<(DependencyKey, Option<ById<R>>)>,
+    /// In an overlay, the cached records that it stands in for. Those that no longer exist are among them.
+    pub replaced: Vec<R::Id>,
+    /// One record for each key. Most keys have no other, so most lookups are one probe in any size of cluster.
+    first: HashMap<DependencyKey, Arc<R>>,
+    /// A key's other records. No id is `None`: that is only the lower bound of a range.
+    others: BTreeMap<(DependencyKey, Option<R::Id>), Arc<R>>,
 }
 
 impl<R: Indexed> Default for Index<R> {
     fn default() -> Self {
         Self {
             records: BTreeMap::new(),
-            by_key: BTreeSet::new(),
+            replaced: Vec::new(),
+            first: HashMap::new(),
+            others: BTreeMap::new(),
         }
     }
 }
 
-impl<R: Indexed + PartialEq> Index<R> {
+impl<R: Indexed> Index<R> {
     /// Stores or removes a record. Returns the keys under which a lookup now finds something else.
     pub fn set(&mut self, id: &R::Id, new: Option<R>) -> Vec<DependencyKey> {
         if self.get(id) == new.as_ref() {
             return Vec::new();
         }
-        let old = self.records.remove(id);
-        let new = new.map(Arc::new);
-        let keys_of = |record: &Option<Arc<R>>| {
-            BTreeSet::from_iter(record.iter().flat_map(|record| record.keys()))
-        };
-        let before = keys_of(&old);
-        let after = keys_of(&new);
-
+        let before = self
+            .records
+            .remove(id)
+            .map(|old| old.keys())
+            .unwrap_or_default();
+        let after = new.as_ref().map(R::keys).unwrap_or_default();
         for key in &before {
-            self.by_key.remove(&(*key, old.clone().map(ById)));
+            self.unlink(*key, id);
         }
-        let still_has_many = |key: &DependencyKey| {
+        let is_changed = |key: &DependencyKey| {
             let stays = usize::from(before.contains(key) && after.contains(key));
-            key.is_limited() && self.under(*key).nth(MAX_HITS - stays).is_some()
+            self.under(*key).nth(key.limit() - stays).is_none()
         };
-        let changed = before
-            .union(&after)
-            .filter(|key| !still_has_many(key))
-            .copied()
-            .collect();
-        self.by_key
-            .extend(after.iter().map(|key| (*key, new.clone().map(ById))));
-        self.records.extend(new.map(|new| (id.clone(), new)));
+        let changed = before.union(&after).copied().filter(is_changed).collect();
+        if let Some(new) = new.map(Arc::new) {
+            for key in after {
+                if let Some(other) = self.first.insert(key, new.clone()) {
+                    self.others.insert((key, Some(other.id().clone())), other);
+                }
+            }
+            self.records.insert(id.clone(), new);
+        }
         changed
     }
 
@@ -100,48 +89,35 @@ impl<R: Indexed + PartialEq> Index<R> {
         self.records.get(id).map(Arc::as_ref)
     }
 
+    /// The records come in the order of their ids, whichever was stored first.
     pub fn find(&self, key: DependencyKey) -> Hits<&R> {
-        let limit = if key.is_limited() {
-            MAX_HITS
-        } else {
-            usize::MAX
-        };
-        let mut records = self.under(key);
-        let mut items: Vec<_> = records.by_ref().take(limit).collect();
-        let has_many = items.len() == limit && records.next().is_some();
-        if has_many {
-            items.clear();
+        let has_many = self.under(key).nth(key.limit()).is_some();
+        let mut items = Vec::new();
+        if !has_many {
+            items.extend(self.under(key).map(Arc::as_ref));
+            items.sort_by_key(|record| record.id());
         }
         Hits { items, has_many }
     }
 
-    fn under(&self, key: DependencyKey) -> impl Iterator<Item = &R> {
-        let items = self
-            .by_key
-            .range((key, None)..)
-            .take_while(move |item| item.0 == key);
-        items.filter_map(|item| Some(&*item.1.as_ref()?.0))
+    fn under(&self, key: DependencyKey) -> impl Iterator<Item = &Arc<R>> {
+        let others = self.others.range((key, None)..);
+        let others = others.take_while(move |(other, _)| other.0 == key);
+        self.first
+            .get(&key)
+            .into_iter()
+            .chain(others.map(|(_, record)| record))
+    }
+
+    fn unlink(&mut self, key: DependencyKey, id: &R::Id) {
+        if self.others.remove(&(key, Some(id.clone()))).is_some() {
+            return;
+        }
+        self.first.remove(&key);
+        let next = self.under(key).next().cloned();
+        if let Some(next) = next {
+            self.others.remove(&(key, Some(next.id().clone())));
+            self.first.insert(key, next);
+        }
     }
 }
-
-struct ById<R>(Arc<R>);
-
-impl<R: Indexed> Ord for ById<R> {
-    fn cmp(&self, other: &Self) -> Ordering {
-        self.0.id().cmp(other.0.id())
-    }
-}
-
-impl<R: Indexed> PartialOrd for ById<R> {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl<R: Indexed> PartialEq for ById<R> {
-    fn eq(&self, other: &Self) -> bool {
-        self.0.id() == other.0.id()
-    }
-}
-
-impl<R: Indexed> Eq for ById<R> {}

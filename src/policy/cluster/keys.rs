@@ -1,6 +1,7 @@
 //! The keys under which records are indexed, and on which verdicts depend.
 
 use std::{
+    collections::BTreeSet,
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash},
     net::IpAddr,
     sync::Arc,
@@ -10,6 +11,10 @@ use crate::policy::model::{
     Address, ClusterId, Entry, Identity, MAX_ADDRESSES, Machine, MachineId, Node, NodeName,
     PrimaryIps, ProviderId, short_name,
 };
+
+/// A lookup that would find more records says only that there are many. A verdict then costs the same in any size of
+/// cluster, and no change among those records wakes it.
+const MAX_HITS: usize = 16;
 
 /// Something that a record can be found by.
 #[derive(Clone, Copy, Hash)]
@@ -66,7 +71,7 @@ impl<'a> IndexKey<'a> {
     pub fn of(address: &'a Address, phase: Phase) -> Self {
         match address {
             Address::Ip(ip) => Self::Ip(*ip, phase),
-            Address::Name(name) => Self::Name(name.as_str(), phase),
+            Address::Name(name) => Self::Name(name, phase),
         }
     }
 
@@ -85,17 +90,22 @@ impl DependencyKey {
     /// Which Cluster API cluster the Nodes belong to.
     pub(super) const OWN_CLUSTER: Self = Self(1);
 
-    pub(super) fn is_limited(self) -> bool {
-        self.0 & 1 == 0
+    /// How many records a lookup returns at most.
+    pub(super) fn limit(self) -> usize {
+        if self.0 & 1 == 0 {
+            MAX_HITS
+        } else {
+            usize::MAX
+        }
     }
 }
 
 /// A Machine, a Node or an identity.
-pub(super) trait Indexed {
+pub(super) trait Indexed: PartialEq {
     type Id: Ord + Clone;
 
     fn id(&self) -> &Self::Id;
-    fn keys(&self) -> Vec<DependencyKey>;
+    fn keys(&self) -> BTreeSet<DependencyKey>;
 }
 
 impl Indexed for Machine {
@@ -105,8 +115,8 @@ impl Indexed for Machine {
         &self.id
     }
 
-    fn keys(&self) -> Vec<DependencyKey> {
-        let node = self.node.as_ref().map(NodeName::as_str);
+    fn keys(&self) -> BTreeSet<DependencyKey> {
+        let node = self.node.as_deref();
         let phase = Phase::active_if(node.is_some());
         let mut keys = vec![
             IndexKey::ObjectName(&self.id.name),
@@ -147,8 +157,8 @@ impl Indexed for Node {
         &self.name
     }
 
-    fn keys(&self) -> Vec<DependencyKey> {
-        let name = self.name.as_str();
+    fn keys(&self) -> BTreeSet<DependencyKey> {
+        let name = &self.name;
         let phase = Phase::active_if(self.is_ready);
         let primary = PrimaryIps::of(&self.addresses).first.and_then(Entry::ip);
         let addresses = self
@@ -177,11 +187,11 @@ impl Indexed for Identity {
         &self.key
     }
 
-    fn keys(&self) -> Vec<DependencyKey> {
+    fn keys(&self) -> BTreeSet<DependencyKey> {
         let key = match &self.machine {
             Some(machine) => IndexKey::ObjectName(machine),
-            None => IndexKey::ShortName(short_name(self.node.as_str()), Phase::Active),
+            None => IndexKey::ShortName(short_name(&self.node), Phase::Active),
         };
-        vec![key.within(Scope::Identities)]
+        [key.within(Scope::Identities)].into()
     }
 }

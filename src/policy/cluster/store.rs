@@ -25,6 +25,29 @@ pub struct Cluster {
     facts: OnceLock<Facts>,
 }
 
+/// Machines and Nodes that were read from the API server just now, to stand in for cached ones during one decision.
+#[derive(Default)]
+pub struct Overlay(pub(super) Cluster);
+
+impl Overlay {
+    /// `None` is an object that does not exist.
+    pub fn new(
+        machines: Vec<(MachineId, Option<Machine>)>,
+        nodes: Vec<(NodeName, Option<Node>)>,
+    ) -> Self {
+        let mut fresh = Cluster::default();
+        for (id, machine) in machines {
+            fresh.machines.set(&id, machine);
+            fresh.machines.replaced.push(id);
+        }
+        for (name, node) in nodes {
+            fresh.nodes.set(&name, node);
+            fresh.nodes.replaced.push(name);
+        }
+        Self(fresh)
+    }
+}
+
 impl Cluster {
     /// Stores or removes a Machine. Returns the keys of the verdicts that this may change.
     pub fn set_machine(&mut self, id: MachineId, machine: Option<Machine>) -> Vec<DependencyKey> {
@@ -49,21 +72,15 @@ impl Cluster {
 
     /// Replaces what one object says. Returns whether that is a change, which may then affect any verdict.
     pub fn set_facts(&mut self, origin: String, facts: Vec<Fact>) -> bool {
-        if self
-            .facts_by_origin
-            .get(&origin)
-            .map_or(&[][..], Vec::as_slice)
-            == facts
-        {
-            return false;
+        let old = self.facts_by_origin.remove(&origin).unwrap_or_default();
+        let is_changed = old != facts;
+        if is_changed {
+            self.facts.take();
         }
-        if facts.is_empty() {
-            self.facts_by_origin.remove(&origin);
-        } else {
+        if !facts.is_empty() {
             self.facts_by_origin.insert(origin, facts);
         }
-        self.facts.take();
-        true
+        is_changed
     }
 
     /// Says that only this cluster's Machines are stored, so that none has to prove it.
@@ -116,7 +133,7 @@ impl Cluster {
         let Some(provider) = node.provider() else {
             return;
         };
-        let key = IndexKey::NodeRefAndProvider(name.as_str(), provider).within(Scope::AllMachines);
+        let key = IndexKey::NodeRefAndProvider(name, provider).within(Scope::AllMachines);
         for machine in self
             .machines
             .find(key)

@@ -2,159 +2,129 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ipnet::IpNet;
 use serde::{Deserialize, Deserializer};
 
 use super::values::{Glob, checked, dns_name, glob, or_default};
-use crate::policy::model::{Address, DnsName, Networks, NodeName};
+use crate::policy::model::{Address, DnsName, Networks};
 
 const WILDCARDS: [char; 3] = ['*', '?', '['];
 
 /// An item of `extraAddresses`.
-#[derive(Deserialize)]
+#[derive(Clone, Debug, Deserialize, PartialEq)]
 #[serde(deny_unknown_fields)]
 struct Grant {
     nodes: Glob,
     #[serde(default, deserialize_with = "or_default")]
     networks: Networks,
     #[serde(default, deserialize_with = "or_default")]
-    names: Vec<GrantedName>,
+    names: BTreeSet<GrantedName>,
     #[serde(default, deserialize_with = "or_default")]
     shared: bool,
     #[serde(default, deserialize_with = "or_default")]
     secondary: bool,
 }
 
+/// Patterns sort first, so that a search for them need not pass the exact names.
+#[derive(Clone, Debug, Eq, Ord, PartialEq, PartialOrd)]
 enum GrantedName {
-    Exact(DnsName),
     /// With `/` for each dot, so that a wildcard stops there.
     Pattern(Glob),
+    Exact(DnsName),
 }
 
+/// All grants, by the nodes that they are for. Those that differ only in their addresses are merged.
+#[derive(Clone, Debug, Default, Deserialize, PartialEq)]
+#[serde(from = "Vec<Grant>")]
+pub struct Grants {
+    by_name: BTreeMap<String, Vec<Grant>>,
+    by_pattern: BTreeMap<String, Vec<Grant>>,
+}
+
+/// The grants to one node.
+pub struct NodeGrants<'a>(Vec<&'a Grant>);
+
 /// What the grants to one node say about one address.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Granted {
+    /// A grant has a network around this IP, or this very name.
+    pub is_granted: bool,
     /// A grant is of this one address, and not only of a range around it.
     pub is_exact: bool,
     /// Other hosts may have it too.
     pub is_shared: bool,
-    /// Not every grant of it is `secondary`.
-    pub may_be_first: bool,
-}
-
-/// All grants, by the nodes that they are for.
-#[derive(Clone, Debug, Default, Deserialize, PartialEq)]
-#[serde(from = "Vec<Grant>")]
-pub struct Grants {
-    by_name: BTreeMap<String, GrantIndex>,
-    by_pattern: BTreeMap<Glob, GrantIndex>,
-}
-
-/// The grants that have the same `nodes`.
-#[derive(Clone, Debug, Default, PartialEq)]
-struct GrantIndex {
-    networks: BTreeMap<IpNet, Granted>,
-    prefix_lengths: BTreeSet<u8>,
-    names: BTreeMap<DnsName, Granted>,
-    patterns: Vec<Glob>,
-}
-
-/// The grants to one node.
-pub struct NodeGrants<'a>(Vec<&'a GrantIndex>);
-
-impl Granted {
-    fn merge(self, other: Self) -> Self {
-        Self {
-            is_exact: self.is_exact || other.is_exact,
-            is_shared: self.is_shared || other.is_shared,
-            may_be_first: self.may_be_first || other.may_be_first,
-        }
-    }
+    /// It is granted, but only by `secondary` grants.
+    pub is_secondary: bool,
 }
 
 impl Grants {
-    pub(in crate::policy) fn to(&self, node: &NodeName) -> NodeGrants<'_> {
+    pub(crate) fn to(&self, node: &str) -> NodeGrants<'_> {
         let matching = self
             .by_pattern
-            .iter()
-            .filter(|(nodes, _)| nodes.matches(node.as_str()));
-        let indexes = matching
-            .map(|(_, index)| index)
-            .chain(self.by_name.get(node.as_str()));
-        NodeGrants(indexes.collect())
+            .values()
+            .flatten()
+            .filter(|grant| grant.nodes.matches(node));
+        NodeGrants(
+            self.by_name
+                .get(node)
+                .into_iter()
+                .flatten()
+                .chain(matching)
+                .collect(),
+        )
     }
 }
 
 impl NodeGrants<'_> {
-    /// `None` unless a grant has a network around this IP, or this very name.
-    pub fn of(&self, address: &Address) -> Option<Granted> {
-        self.0
-            .iter()
-            .filter_map(|index| index.find(address))
-            .reduce(Granted::merge)
+    pub fn of(&self, address: &Address) -> Granted {
+        let covers = |grant: &&&Grant| match address {
+            Address::Ip(ip) => grant.networks.contains(*ip),
+            Address::Name(name) => grant.names.contains(&GrantedName::Exact(name.clone())),
+        };
+        let grants: Vec<_> = self.0.iter().filter(covers).collect();
+        Granted {
+            is_granted: !grants.is_empty(),
+            is_exact: grants
+                .iter()
+                .any(|grant| address.ip().is_none_or(|ip| grant.networks.has_exactly(ip))),
+            is_shared: grants.iter().any(|grant| grant.shared),
+            is_secondary: !grants.is_empty() && grants.iter().all(|grant| grant.secondary),
+        }
     }
 
     pub fn has_pattern_for(&self, name: &str) -> bool {
         let path = name.replace('.', "/");
-        self.0
-            .iter()
-            .flat_map(|index| &index.patterns)
-            .any(|pattern| pattern.matches(&path))
-    }
-}
-
-impl GrantIndex {
-    fn add(&mut self, grant: Grant) {
-        let granted = |is_exact: bool| Granted {
-            is_exact,
-            is_shared: grant.shared,
-            may_be_first: !grant.secondary,
-        };
-        for network in grant.networks.iter() {
-            let known = self.networks.entry(network).or_default();
-            *known = known.merge(granted(network.prefix_len() == network.max_prefix_len()));
-            self.prefix_lengths.insert(network.prefix_len());
-        }
-        for name in grant.names {
-            match name {
-                GrantedName::Exact(name) => {
-                    let known = self.names.entry(name).or_default();
-                    *known = known.merge(granted(true));
-                }
-                GrantedName::Pattern(pattern) => self.patterns.push(pattern),
-            }
-        }
-    }
-
-    fn find(&self, address: &Address) -> Option<Granted> {
-        match address {
-            Address::Name(name) => self.names.get(name).copied(),
-            Address::Ip(ip) => {
-                let around = self
-                    .prefix_lengths
-                    .iter()
-                    .filter_map(|length| IpNet::new(*ip, *length).ok());
-                around
-                    .filter_map(|network| self.networks.get(&network.trunc()).copied())
-                    .reduce(Granted::merge)
-            }
-        }
+        self.0.iter().any(|grant| {
+            let mut matches = grant.names.iter().map_while(|name| match name {
+                GrantedName::Pattern(pattern) => Some(pattern.matches(&path)),
+                GrantedName::Exact(_) => None,
+            });
+            matches.any(|is_match| is_match)
+        })
     }
 }
 
 impl From<Vec<Grant>> for Grants {
     fn from(list: Vec<Grant>) -> Self {
-        let mut grants = Self::default();
+        let mut all = Self::default();
         for grant in list {
-            let nodes = &grant.nodes;
-            let index = if nodes.as_str().contains(WILDCARDS) {
-                grants.by_pattern.entry(nodes.clone()).or_default()
+            let nodes = grant.nodes.as_str();
+            let index = if nodes.contains(WILDCARDS) {
+                &mut all.by_pattern
             } else {
-                grants.by_name.entry(nodes.as_str().into()).or_default()
+                &mut all.by_name
             };
-            index.add(grant);
+            let known = index.entry(nodes.into()).or_default();
+            match known
+                .iter_mut()
+                .find(|it| it.shared == grant.shared && it.secondary == grant.secondary)
+            {
+                Some(alike) => {
+                    alike.networks.extend(grant.networks.iter());
+                    alike.names.extend(grant.names);
+                }
+                None => known.push(grant),
+            }
         }
-        grants
+        all
     }
 }
 

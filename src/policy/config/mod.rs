@@ -6,7 +6,7 @@ mod values;
 use std::{collections::BTreeSet, time::Duration};
 
 pub use grants::Grants;
-pub(super) use grants::{Granted, NodeGrants};
+pub(super) use grants::NodeGrants;
 use serde::{Deserialize, Deserializer};
 pub use values::{Glob, NameRegex};
 use values::{Period, lifetime, or_default, users};
@@ -214,9 +214,12 @@ impl Config {
 
     /// Whether the webhook and the audit leave this node alone.
     pub fn exempts_node(&self, node: &NodeName) -> bool {
-        self.exempt_nodes
-            .iter()
-            .any(|glob| glob.matches(node.as_str()))
+        self.exempt_nodes.iter().any(|glob| glob.matches(node))
+    }
+
+    /// Whether a Machine may have this node name under another domain.
+    pub(super) fn is_short_or_in_domains(&self, name: &str) -> bool {
+        model::domain(name).is_none() || self.knows_domain_of(name)
     }
 
     /// Whether `name` is one label followed by one of `domains`.

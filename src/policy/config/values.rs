@@ -39,7 +39,7 @@ impl PartialEq for NameRegex {
 
 impl Glob {
     /// No wildcard matches a `/`.
-    pub(in crate::policy) fn matches(&self, name: &str) -> bool {
+    pub(crate) fn matches(&self, name: &str) -> bool {
         let options = MatchOptions {
             require_literal_separator: true,
             ..MatchOptions::new()

@@ -9,9 +9,9 @@ use super::{
 };
 use crate::policy::{
     claims::Source,
-    cluster::Context,
+    cluster::View,
     config::{Config, Mode},
-    model::{AddressDigest, Entry, Gate},
+    model::{AddressDigest, Gate},
     verdict::{Verdict, Violation},
 };
 
@@ -63,11 +63,9 @@ impl Admission {
         )
     }
 
-    fn needing(self, need: Need) -> Self {
-        Self {
-            needs: Some(need),
-            ..self
-        }
+    fn needing(mut self, need: Need) -> Self {
+        self.needs = Some(need);
+        self
     }
 
     /// What the writer is told.
@@ -93,27 +91,25 @@ impl Admission {
             Action::Deny | Action::Conflict | Action::CannotDecide => Vec::new(),
         }
     }
-
-    fn denies_or_repairs(&self) -> bool {
-        matches!(self.action, Action::Deny | Action::Repair(_))
-    }
 }
 
-pub fn review(context: &Context<'_>, write: Write<'_>, evidence: &Evidence) -> Admission {
-    let config = context.config;
-    let mut admission = if write.is_exempt(config) {
-        Admission::unchecked(Action::Allow, write)
-    } else {
-        decide(context, write, evidence)
-    };
-    if write.route != Route::Validate && !config.trusted_writers.is_empty() {
-        update_label(config, write, &mut admission);
+impl View<'_> {
+    /// What one of the webhooks does about a write to a Node.
+    pub fn review_write(&self, write: Write<'_>, evidence: &Evidence) -> Admission {
+        let mut admission = if write.is_exempt(self.config) {
+            Admission::unchecked(Action::Allow, write)
+        } else {
+            decide(self, write, evidence)
+        };
+        if write.route != Route::Validate && !self.config.trusted_writers.is_empty() {
+            update_label(self.config, write, &mut admission);
+        }
+        admission
     }
-    admission
 }
 
 /// Denies or repairs only on records that were read just now, or that are being watched.
-fn decide(context: &Context<'_>, write: Write<'_>, evidence: &Evidence) -> Admission {
+fn decide(view: &View<'_>, write: Write<'_>, evidence: &Evidence) -> Admission {
     // Every kubelet restart sends a CREATE, and needs its 409. Letting a bad list through would store it if the Node
     // were deleted at that moment.
     if evidence.exists == Some(true) {
@@ -124,99 +120,78 @@ fn decide(context: &Context<'_>, write: Write<'_>, evidence: &Evidence) -> Admis
         };
         return Admission::unchecked(action, write);
     }
+    let needs_existence = write.stored.is_none() && evidence.exists.is_none();
+    // Whether a Node exists needs no Machine, so a kubelet that restarts still gets its answer.
+    let undecided = || Admission {
+        needs: needs_existence.then_some(Need::Existence),
+        ..Admission::unchecked(Action::CannotDecide, write)
+    };
     if evidence.cache == CacheState::Empty {
-        return undecided(write, evidence);
+        return undecided();
     }
 
     let admission = match write.route {
-        Route::Validate => validate(context, write),
-        Route::Mutate => mutate(context, write),
-        // A release that takes its config from a fleet learns the mode after this route is registered.
-        Route::Keep if context.config.mode == Mode::Repair => mutate(context, write),
-        Route::Keep => keep(context, write),
+        Route::Validate => validate(view, write),
+        // A release that takes its config from a fleet learns the mode after its routes are registered.
+        Route::Mutate | Route::Keep if view.config.mode == Mode::Repair => mutate(view, write),
+        Route::Mutate => None,
+        Route::Keep => keep(view, write),
     };
     let Some(admission) = admission else {
         return Admission::unchecked(Action::Allow, write);
     };
-    if admission.denies_or_repairs() {
-        if write.stored.is_none() && evidence.exists.is_none() {
-            return admission.needing(Need::Existence);
-        }
-        if evidence.reread.is_none()
-            && admission
-                .verdict
-                .violations
-                .iter()
-                .any(Violation::rests_on_inventory)
-        {
-            return admission.needing(Need::Reread);
-        }
+    let violations = &admission.verdict.violations;
+    let any_needs_records = violations.iter().any(Violation::rests_on_inventory);
+    let all_need_records = violations.iter().all(Violation::rests_on_inventory);
+    let intervenes = admission.action != Action::Allow;
+    if intervenes && needs_existence {
+        return admission.needing(Need::Existence);
     }
-    if is_reliable(context.config, &admission, evidence) {
+    if intervenes && any_needs_records && evidence.reread.is_none() {
+        return admission.needing(Need::Reread);
+    }
+    let is_reliable = match admission.action {
+        _ if intervenes && all_need_records && evidence.reread == Some(Reread::Failed) => false,
+        _ if evidence.cache == CacheState::Current || view.config.mode == Mode::Warn => true,
+        Action::Deny => !all_need_records,
+        Action::Repair(_) => !any_needs_records,
+        _ => evidence.cache == CacheState::NodesStale || admission.verdict.matched.step.is_some(),
+    };
+    if is_reliable {
         admission
     } else if write.changes_addresses() {
-        undecided(write, evidence)
+        undecided()
     } else {
         Admission::unchecked(Action::Allow, write)
     }
 }
 
-/// Whether a Node exists needs no Machine, so a kubelet that restarts still gets its answer.
-fn undecided(write: Write<'_>, evidence: &Evidence) -> Admission {
-    let admission = Admission::unchecked(Action::CannotDecide, write);
-    if write.stored.is_none() && evidence.exists.is_none() {
-        admission.needing(Need::Existence)
-    } else {
-        admission
-    }
-}
-
-fn is_reliable(config: &Config, admission: &Admission, evidence: &Evidence) -> bool {
-    let violations = &admission.verdict.violations;
-    let all_need_records = violations.iter().all(Violation::rests_on_inventory);
-    if evidence.reread == Some(Reread::Failed) && admission.denies_or_repairs() && all_need_records
-    {
-        return false;
-    }
-    if evidence.cache == CacheState::Current || config.mode == Mode::Warn {
-        return true;
-    }
-    match admission.action {
-        Action::Deny => !all_need_records,
-        Action::Repair(_) => !violations.iter().any(Violation::rests_on_inventory),
-        _ => evidence.cache == CacheState::NodesStale || admission.verdict.matched.step.is_some(),
-    }
-}
-
 /// In `repair` mode too: a bad list that arrives here has got past the mutating webhook.
-fn validate(context: &Context<'_>, write: Write<'_>) -> Option<Admission> {
+fn validate(view: &View<'_>, write: Write<'_>) -> Option<Admission> {
     if !write.changes_addresses() {
         return None;
     }
-    let mut verdict = new_violations(context, write);
+    let mut verdict = new_violations(view, write);
     if write.route == Route::Validate {
-        verdict
-            .violations
-            .extend(label::replay(context.config, write));
+        verdict.violations.extend(label::replay(view.config, write));
     }
-    if keep_only_denials(context.config, &mut verdict) {
+    if keep_only_denials(view.config, &mut verdict) {
         return Some(Admission::new(Action::Deny, verdict));
     }
     verdict.violations.append(&mut verdict.warnings);
     Some(Admission::new(Action::Allow, verdict))
 }
 
-fn mutate(context: &Context<'_>, write: Write<'_>) -> Option<Admission> {
+fn mutate(view: &View<'_>, write: Write<'_>) -> Option<Admission> {
     // To repair a list that a trusted user only passes on would make it look like that user's own.
-    let is_passed_on = write.is_by_trusted_user(context.config) && !write.changes_addresses();
-    if context.config.mode != Mode::Repair || is_passed_on {
+    if write.is_by_trusted_user(view.config) && !write.changes_addresses() {
         return None;
     }
-    repaired(context, write)
+    repaired(view, write)
 }
 
 /// Where an UPDATE would be denied, saves what the cluster cannot do without: a Node's first IP, and its conditions.
-fn keep(context: &Context<'_>, write: Write<'_>) -> Option<Admission> {
+fn keep(view: &View<'_>, write: Write<'_>) -> Option<Admission> {
     let stored = write.stored?;
     let has_no_ip = stored
         .addresses
@@ -225,9 +200,9 @@ fn keep(context: &Context<'_>, write: Write<'_>) -> Option<Admission> {
     if !has_no_ip && !write.changes_conditions {
         return None;
     }
-    let denial = validate(context, write).filter(|admission| admission.action == Action::Deny)?;
+    let denial = validate(view, write).filter(|admission| admission.action == Action::Deny)?;
     if has_no_ip
-        && let Some(admission) = repaired(context, write)
+        && let Some(admission) = repaired(view, write)
         && matches!(&admission.action, Action::Repair(repair) if repair.side == Side::Incoming)
     {
         return Some(admission);
@@ -241,9 +216,9 @@ fn keep(context: &Context<'_>, write: Write<'_>) -> Option<Admission> {
     ))
 }
 
-fn repaired(context: &Context<'_>, write: Write<'_>) -> Option<Admission> {
-    let (repair, mut verdict) = repair(context, write)?;
-    keep_only_denials(context.config, &mut verdict);
+fn repaired(view: &View<'_>, write: Write<'_>) -> Option<Admission> {
+    let (repair, mut verdict) = repair(view, write)?;
+    keep_only_denials(view.config, &mut verdict);
     Some(Admission::new(Action::Repair(repair), verdict))
 }
 
@@ -259,7 +234,7 @@ fn keep_only_denials(config: &Config, verdict: &mut Verdict) -> bool {
 
 /// The label needs no record but the Node itself, so it is kept up even when nothing else can be decided.
 fn update_label(config: &Config, write: Write<'_>, admission: &mut Admission) {
-    let (entries, side): (Vec<Entry>, _) = match &admission.action {
+    let (entries, side) = match &admission.action {
         Action::Repair(repair) => (repair.entries(write), repair.side),
         _ => (write.incoming.addresses.to_vec(), Side::Incoming),
     };

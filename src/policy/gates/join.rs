@@ -1,71 +1,67 @@
 //! Checks a bootstrap token's client CSR before anybody can approve it.
 
-use super::{client, evidence::CacheState};
+use super::{client::node_exists, evidence::CacheState};
 use crate::policy::{
-    cluster::{Context, IndexKey},
+    cluster::{IndexKey, View},
     config::Guard,
-    matching::{self, Host},
+    matching,
     model::{Gate, NodeName, ProviderId, Reason},
     verdict::Verdict,
 };
 
-/// `None` if the answer needs records that cannot be read.
-pub fn join(
-    context: &Context<'_>,
-    name: &NodeName,
-    is_running: bool,
-    cache: CacheState,
-) -> Option<Verdict> {
-    let guard = context.config.node_client_cert.guard;
-    if is_running && guard != Guard::Disabled {
-        return Some(Verdict::node_is_running(name.clone()));
+impl View<'_> {
+    /// What the webhook says about a bootstrap token's client CSR. `is_running` is whether the node's Lease is fresh.
+    /// `None` if the answer needs records that cannot be read.
+    pub fn review_join(
+        &self,
+        name: &NodeName,
+        is_running: bool,
+        cache: CacheState,
+    ) -> Option<Verdict> {
+        match self.config.node_client_cert.guard {
+            Guard::Running | Guard::Strict if is_running => {
+                Some(Verdict::node_is_running(name.clone()))
+            }
+            Guard::Running | Guard::Disabled => Some(Verdict::new(Gate::Client, name.clone())),
+            Guard::Strict if cache == CacheState::Current => Some(strict(self, name)),
+            Guard::Strict => None,
+        }
     }
-    let mut verdict = Verdict::new(Gate::Client, name.clone());
-    if guard != Guard::Strict {
-        return Some(verdict);
-    }
-    if cache != CacheState::Current {
-        return None;
-    }
+}
 
-    if context.has_machines() {
-        verdict = client::client(context, name, Some(context.now));
+fn strict(view: &View<'_>, name: &NodeName) -> Verdict {
+    let mut verdict = Verdict::new(Gate::Client, name.clone());
+    if view.has_machines() {
+        verdict = view.client(name, Some(view.now));
     } else {
-        verdict
-            .violations
-            .extend(client::node_exists(context, name, None));
+        verdict.violations.extend(node_exists(view, name, None));
     }
-    if verdict.matched.step.is_none() && awaits_a_nameless_host(context) {
+    if verdict.matched.step.is_none() && awaits_a_nameless_host(view) {
         verdict
             .violations
             .retain(|violation| violation.reason != Reason::NoMachine);
     }
     // `nodevet recover` needs a stored CSR, and this one is never stored.
     for violation in &mut verdict.violations {
-        match violation.reason {
-            Reason::NodeExists => {
-                violation.fix = "delete that Node if its host was reinstalled".into()
-            }
-            Reason::MachineBound | Reason::OutsideWindow => violation.fix =
+        let fix = match violation.reason {
+            Reason::NodeExists => "delete that Node if its host was reinstalled",
+            Reason::MachineBound | Reason::OutsideWindow => {
                 "replace the Machine, or set nodeClientCert.guard to running while this host joins"
-                    .into(),
-            _ => {}
-        }
+            }
+            _ => continue,
+        };
+        violation.fix = fix.into();
     }
-    Some(verdict)
+    verdict
 }
 
 /// Under Metal3 a Machine lists nothing until its Node exists, and a MachinePool's hosts have no Machine at all.
-fn awaits_a_nameless_host(context: &Context<'_>) -> bool {
-    let machines = matching::hosts(context, [IndexKey::AwaitsAddresses]);
-    let is_nameless = |host: &Host<'_>| {
-        host.is_unbound() && host.is_new(context) && host.names().next().is_none()
+fn awaits_a_nameless_host(view: &View<'_>) -> bool {
+    let has_node = |id: &String| {
+        view.nodes(IndexKey::Provider(ProviderId::new(id)))
+            .may_have(|_| true)
     };
-    let has_no_node = |id: &String| {
-        let nodes = context.nodes(IndexKey::Provider(ProviderId(id)));
-        nodes.items.is_empty() && !nodes.has_many
-    };
-    machines.has_many
-        || machines.items.iter().any(is_nameless)
-        || context.facts().pools.keys().any(has_no_node)
+    matching::hosts(view, [IndexKey::AwaitsAddresses])
+        .may_have(|host| host.is_joining() && host.names().next().is_none())
+        || !view.facts().pools.keys().all(has_node)
 }

@@ -2,9 +2,9 @@
 
 use super::write::{Route, Write};
 use crate::policy::{
-    claims::confirmed_by_label,
+    claims::label_fits,
     config::Config,
-    model::{AddressDigest, AddressSet, AddressType, Entry, Node, Reason},
+    model::{AddressDigest, AddressSet, AddressType, Entry, Reason},
     verdict::Violation,
 };
 
@@ -35,31 +35,12 @@ pub fn digest_of(write: Write<'_>, entries: &[Entry]) -> Option<AddressDigest> {
     ))
 }
 
-/// Whether the stored Node's label would fit these entries.
-fn would_fit(config: &Config, stored: &Node, entries: &[Entry]) -> bool {
-    confirmed_by_label(
-        config,
-        &Node {
-            addresses: entries.into(),
-            ..stored.clone()
-        },
-    )
-    .is_some()
-}
-
-/// Whether the label fits both what is stored and `entries`.
-fn stays_valid(config: &Config, write: Write<'_>, entries: &[Entry]) -> bool {
-    write.stored.is_some_and(|stored| {
-        confirmed_by_label(config, stored).is_some() && would_fit(config, stored, entries)
-    })
-}
-
 /// For a write that would make a stale label fit again. A mutating webhook that ran has added a Refresh entry instead.
 pub fn replay(config: &Config, write: Write<'_>) -> Option<Violation> {
     let stored = write.stored?;
     let is_revived = write.incoming.digest == stored.digest
-        && confirmed_by_label(config, stored).is_none()
-        && would_fit(config, stored, &write.incoming.addresses);
+        && !label_fits(config, stored, &stored.addresses)
+        && label_fits(config, stored, &write.incoming.addresses);
     if !is_revived || write.confirms_addresses(config) {
         return None;
     }
@@ -77,17 +58,19 @@ pub fn replay(config: &Config, write: Write<'_>) -> Option<Violation> {
 /// A cloud controller writes only a list that differs from its own, so it needs a reason to confirm one that agrees.
 /// No label fits until it has removed the entry. The label itself must stay: NodeRestriction would blame the kubelet.
 pub fn needs_refresh_entry(config: &Config, write: Write<'_>, entries: &[Entry]) -> bool {
-    if write.is_by_trusted_user(config) || stays_valid(config, write, entries) {
+    let node = write.stored.unwrap_or(write.incoming);
+    let would_fit = label_fits(config, node, entries);
+    let stays_valid =
+        would_fit && write.stored.is_some() && label_fits(config, node, &node.addresses);
+    if write.is_by_trusted_user(config) || stays_valid {
         return false;
     }
-    let node = write.stored.unwrap_or(write.incoming);
-    let is_replay = would_fit(config, node, entries);
     // A kubelet records its --node-ip only if there is a cloud controller.
     let has_cloud_controller =
         node.provider_id.is_some() || !write.incoming.provided_ips.is_empty();
     let is_refresh = |entry: &Entry| entry.is_refresh_of(&node.name);
-    (is_replay || has_cloud_controller && !write.is_exempt(config))
-        && is_refresh(&Entry::read(AddressType::Other, node.name.as_str()))
+    (would_fit || has_cloud_controller && !write.is_exempt(config))
+        && is_refresh(&Entry::read(AddressType::Other, &node.name))
         && entries.iter().any(|entry| entry.typed_ip().is_some())
         && !entries.iter().any(is_refresh)
 }

@@ -1,4 +1,4 @@
-//! The questions that the policy answers.
+//! The questions that a `View` answers.
 //!
 //! The webhook calls `admission`, which uses `addresses`, `repair` and `label`. The approver calls `request`, which
 //! uses `serving` and `client`. `join` guards bootstrap tokens.
@@ -15,13 +15,8 @@ mod request;
 mod serving;
 mod write;
 
-pub use addresses::audit;
-pub use admission::{Action, Admission, review};
-pub use client::client;
-pub use config_fix::config_fix;
+pub use admission::{Action, Admission};
 pub use evidence::{CacheState, DnsAnswers, Evidence, Need, Reread, Served};
-pub use join::join;
 pub use repair::{Repair, Side};
-pub use request::{Request, request};
-pub use serving::serving;
+pub use request::Request;
 pub use write::{Route, Write};

@@ -2,12 +2,14 @@
 
 use std::{collections::HashSet, net::IpAddr};
 
+use itertools::Itertools;
+
 use super::{
     addresses::{ListCheck, written_node},
     write::Write,
 };
 use crate::policy::{
-    cluster::Context,
+    cluster::View,
     model::{Entry, MAX_ADDRESSES, Networks, Node, Reason},
     verdict::{Related, Verdict, Violation},
 };
@@ -63,36 +65,34 @@ impl Repair {
 }
 
 /// The repair, and what is wrong with the incoming list. `None` if the list is good, or cannot be made better.
-pub fn repair(context: &Context<'_>, write: Write<'_>) -> Option<(Repair, Verdict)> {
+pub fn repair(view: &View<'_>, write: Write<'_>) -> Option<(Repair, Verdict)> {
     let incoming = &write.incoming.addresses;
-    let node = written_node(context, write);
-    let verdict = ListCheck::new(&node, Some(write)).run(incoming);
+    let node = written_node(view, write);
+    let verdict = ListCheck::new(&node, Some(write), incoming).run();
     if verdict
         .violations
         .iter()
-        .all(|violation| context.config.only_warns(violation.reason))
+        .all(|violation| view.config.only_warns(violation.reason))
     {
         return None;
     }
 
     let clean_with_an_ip = |side: Side, list: &[Entry]| {
-        let (keep, is_clean) = clean_up(context, write, list, (0..list.len()).collect());
-        if is_clean && keep.iter().any(|position| list[*position].ip().is_some()) {
-            Some(Repair { side, keep })
-        } else {
-            None
-        }
+        let (keep, is_clean) = clean_up(view, write, list, (0..list.len()).collect());
+        let has_ip = keep.iter().any(|position| list[*position].ip().is_some());
+        (is_clean && has_ip).then_some(Repair { side, keep })
     };
     let repair = clean_with_an_ip(Side::Incoming, incoming).unwrap_or_else(|| match write.stored {
         // A later webhook would take a changed list for this writer's own.
-        Some(stored) if write.confirms_addresses(context.config) => Repair::keep_stored(stored),
-        Some(stored) => clean_with_an_ip(Side::Stored, &stored.addresses)
-            .unwrap_or_else(|| Repair::keep_stored(stored)),
+        Some(stored) if write.confirms_addresses(view.config) => Repair::keep_stored(stored),
+        Some(stored) => {
+            clean_with_an_ip(Side::Stored, &stored.addresses).unwrap_or(Repair::keep_stored(stored))
+        }
         None => {
-            let names = (0..incoming.len()).filter(|position| incoming[*position].ip().is_none());
+            let names = incoming.iter().positions(|entry| entry.ip().is_none());
             Repair {
                 side: Side::Incoming,
-                keep: clean_up(context, write, incoming, names.collect()).0,
+                keep: clean_up(view, write, incoming, names.collect()).0,
             }
         }
     });
@@ -105,7 +105,7 @@ pub fn repair(context: &Context<'_>, write: Write<'_>) -> Option<(Repair, Verdic
 
 /// Drops and moves the entries at `keep`. Returns what is left, and whether that is clean.
 fn clean_up(
-    context: &Context<'_>,
+    view: &View<'_>,
     write: Write<'_>,
     list: &[Entry],
     mut keep: Vec<usize>,
@@ -123,11 +123,11 @@ fn clean_up(
             ..write.incoming.clone()
         };
         let attempt = Write { incoming, ..write };
-        let mut node = written_node(context, attempt);
-        node.trusted = written_node(context, write).trusted;
-        let check = ListCheck::new(&node, Some(attempt));
-        let mut violations = check.run(&incoming.addresses).violations;
-        violations.retain(|violation| !context.config.only_warns(violation.reason));
+        let mut node = written_node(view, attempt);
+        node.trusted = written_node(view, write).trusted;
+        let check = ListCheck::new(&node, Some(attempt), &incoming.addresses);
+        let mut violations = check.run().violations;
+        violations.retain(|violation| !view.config.only_warns(violation.reason));
         if violations.is_empty() {
             return (keep, true);
         }
@@ -144,12 +144,7 @@ fn clean_up(
             keep.retain(|position| !wrong.contains(&list[*position]));
         }
         if keep == before {
-            drop_misplaced_family(
-                &check.primary_network(&incoming.addresses),
-                list,
-                &mut keep,
-                &violations,
-            );
+            drop_misplaced_family(&check.primary_network(), list, &mut keep, &violations);
         }
         if keep == before {
             break;
@@ -183,15 +178,11 @@ fn drop_misplaced_family(
     keep: &mut Vec<usize>,
     violations: &[Violation],
 ) {
-    let misplaced: Vec<_> = violations
+    let families: HashSet<_> = violations
         .iter()
-        .filter_map(|violation| violation.address()?.ip())
+        .filter_map(|violation| Some(violation.address()?.ip()?.is_ipv4()))
         .collect();
-    let is_misplaced = |ip: IpAddr| {
-        misplaced
-            .iter()
-            .any(|other| other.is_ipv4() == ip.is_ipv4())
-    };
+    let is_misplaced = |ip: IpAddr| families.contains(&ip.is_ipv4());
     let ips: Vec<_> = keep
         .iter()
         .filter_map(|position| list[*position].internal_ip())

@@ -5,14 +5,13 @@ use std::{collections::BTreeSet, time::Duration};
 use jiff::Timestamp;
 
 use super::{
-    client::client,
     evidence::{Evidence, Need, Served},
     serving::serving,
 };
 use crate::{
     policy::{
         claims::Source,
-        cluster::Context,
+        cluster::View,
         model::{Address, Entry, Gate, NodeName, Reason},
         verdict::{ConfigChange, Verdict, Violation},
     },
@@ -34,46 +33,41 @@ pub struct Request<'a> {
     pub lifetime: Option<Duration>,
 }
 
-/// The verdict so far, and what is needed to make it final.
-pub fn request(
-    context: &Context<'_>,
-    request: Request<'_>,
-    evidence: &Evidence,
-) -> (Verdict, Option<Need>) {
-    let (mut verdict, needs) = match request.gate {
-        Gate::Client => {
-            // An identity is too much to give on a cache's word.
-            let needs = evidence.reread.is_none().then_some(Need::Reread);
-            (client(context, request.node, request.created), needs)
+impl View<'_> {
+    /// What the approver does about a CSR: the verdict so far, and what is needed to make it final.
+    pub fn review_csr(&self, request: Request<'_>, evidence: &Evidence) -> (Verdict, Option<Need>) {
+        let (mut verdict, needs) = match request.gate {
+            Gate::Client => {
+                // An identity is too much to give on a cache's word.
+                let needs = evidence.reread.is_none().then_some(Need::Reread);
+                (self.client(request.node, request.created), needs)
+            }
+            _ => serving(self, request.node, request.sans, evidence.dns.as_ref()),
+        };
+        if let Some((asked, limit)) = request.lifetime.zip(self.config.max_certificate_lifetime)
+            && asked > limit
+        {
+            verdict.violations.push(lifetime_too_long(asked, limit));
         }
-        _ => serving(context, request.node, request.sans, evidence.dns.as_ref()),
-    };
-    if let Some((asked, limit)) = request
-        .lifetime
-        .zip(context.config.max_certificate_lifetime)
-        && asked > limit
-    {
-        verdict.violations.push(lifetime_too_long(asked, limit));
+        if verdict.is_clean() {
+            return (verdict, needs);
+        }
+        if !verdict.is_renewable() {
+            return (verdict, None);
+        }
+        let Some(served) = &evidence.served else {
+            return (verdict, Some(Need::Certificate));
+        };
+        if is_renewal(served, request.sans) {
+            verdict.violations.clear();
+            verdict.accepted = request
+                .sans
+                .iter()
+                .map(|san| (san.clone(), Source::Renewal))
+                .collect();
+        }
+        (verdict, None)
     }
-
-    if verdict.is_clean() {
-        return (verdict, needs);
-    }
-    if !verdict.is_renewable() {
-        return (verdict, None);
-    }
-    let Some(served) = &evidence.served else {
-        return (verdict, Some(Need::Certificate));
-    };
-    if is_renewal(served, request.sans) {
-        verdict.violations.clear();
-        verdict.accepted = request
-            .sans
-            .iter()
-            .map(|san| (san.clone(), Source::Renewal))
-            .collect();
-    }
-    (verdict, None)
 }
 
 fn lifetime_too_long(asked: Duration, limit: Duration) -> Violation {

@@ -1,5 +1,7 @@
 //! What the search for a node's Machine found.
 
+use itertools::Itertools;
+
 use super::host::Host;
 use crate::policy::{cluster::Hits, model::MachineId};
 
@@ -36,10 +38,7 @@ pub struct Matched {
 impl Matched {
     /// The node's Machine, if there is exactly one.
     pub fn machine(&self) -> Option<&MachineId> {
-        match &self.candidates[..] {
-            [only] => Some(only),
-            _ => None,
-        }
+        self.candidates.iter().exactly_one().ok()
     }
 }
 
@@ -54,30 +53,30 @@ pub struct Candidates<'a> {
 
 impl<'a> Candidates<'a> {
     /// `None` if the step found nothing.
-    pub(super) fn at(step: Step, hosts: Vec<Host<'a>>) -> Option<Self> {
-        if hosts.is_empty() {
+    pub(super) fn at(step: Step, items: Vec<Host<'a>>) -> Option<Self> {
+        Self::among(
+            step,
+            Hits {
+                items,
+                has_many: false,
+            },
+        )
+    }
+
+    /// Too many hosts to look at are a step with no hosts.
+    pub(super) fn among(step: Step, hits: Hits<Host<'a>>) -> Option<Self> {
+        if hits.items.is_empty() && !hits.has_many {
             return None;
         }
         Some(Self {
             step: Some(step),
-            hosts,
+            hosts: if hits.has_many {
+                Vec::new()
+            } else {
+                hits.items
+            },
             has_provider_conflict: false,
         })
-    }
-
-    pub(super) fn among(step: Step, hits: Hits<Host<'a>>) -> Option<Self> {
-        if hits.has_many {
-            Some(Self::too_many(step))
-        } else {
-            Self::at(step, hits.items)
-        }
-    }
-
-    pub(super) fn too_many(step: Step) -> Self {
-        Self {
-            step: Some(step),
-            ..Self::default()
-        }
     }
 
     pub fn is_ambiguous(&self) -> bool {
@@ -85,10 +84,7 @@ impl<'a> Candidates<'a> {
     }
 
     pub fn single(&self) -> Option<Host<'a>> {
-        match self.hosts[..] {
-            [only] => Some(only),
-            _ => None,
-        }
+        self.hosts.iter().copied().exactly_one().ok()
     }
 
     pub fn matched(&self) -> Matched {

@@ -2,18 +2,20 @@
 
 use std::net::IpAddr;
 
+use itertools::{Itertools, chain};
 use jiff::{SignedDuration, Timestamp};
 
 use crate::policy::{
-    cluster::{Context, Hits, IndexKey},
+    cluster::{Hits, IndexKey, View},
     model::{
         Address, AddressSet, ClusterId, Machine, MachineApi, MachineId, Node, NodeName, ProviderId,
-        domain, short_name,
+        domain, providers_agree, providers_conflict, short_name,
     },
 };
 
 #[derive(Clone, Copy)]
 pub struct Host<'a> {
+    pub(super) view: &'a View<'a>,
     /// The copy whose addresses count.
     pub machine: &'a Machine,
     mirror: Option<&'a Machine>,
@@ -21,53 +23,59 @@ pub struct Host<'a> {
 
 /// This cluster's hosts that have one of the keys, each once and in a fixed order.
 pub fn hosts<'a, 'k>(
-    context: &Context<'a>,
+    view: &'a View<'a>,
     keys: impl IntoIterator<Item = IndexKey<'k>>,
 ) -> Hits<Host<'a>> {
-    let cluster = context.own_cluster().id();
-    let mut machines = Hits::default();
+    let cluster = view.own_cluster().id();
+    let mut items = Vec::new();
+    let mut has_many = false;
     for key in keys {
-        machines = machines.and(context.machines(None, key));
-        if cluster.is_some() {
-            machines = machines.and(context.machines(cluster, key));
+        for scope in [None, cluster].into_iter().dedup() {
+            let machines = view.machines(scope, key);
+            has_many |= machines.has_many;
+            items.extend(
+                machines
+                    .items
+                    .into_iter()
+                    .map(|machine| Host::of(view, cluster, machine)),
+            );
         }
     }
-    let mut hosts = machines.map(|machine| Host::of(context, cluster, machine));
-    hosts.items.sort_by_key(|host| host.id());
-    hosts.items.dedup();
-    hosts
+    items.sort_by_key(|host| host.id());
+    items.dedup();
+    Hits { items, has_many }
+}
+
+/// The hosts whose nodeRef is `name`.
+pub(super) fn bound_to<'a>(view: &'a View<'a>, name: &NodeName) -> Vec<Host<'a>> {
+    let found = hosts(view, [IndexKey::NodeRef(name)]);
+    found.filter(|host| host.node() == Some(name)).items
 }
 
 impl<'a> Host<'a> {
-    fn of(context: &Context<'a>, cluster: Option<&ClusterId>, machine: &'a Machine) -> Self {
-        let mirror_of = |machine: &Machine| mirror_of(context, cluster?, machine);
-        let is_mutual =
-            |other: &&Machine| mirror_of(other).is_some_and(|back| back.id == machine.id);
-        let Some(other) = mirror_of(machine).filter(is_mutual) else {
-            return Self {
-                machine,
-                mirror: None,
+    fn of(view: &'a View<'a>, cluster: Option<&ClusterId>, mut machine: &'a Machine) -> Self {
+        let mirror_of = |machine: &Machine| mirror_of(view, cluster?, machine);
+        let mut mirror = mirror_of(machine).filter(|other| mirror_of(other) == Some(machine));
+        if let Some(other) = mirror {
+            let openshift = if machine.id.api == MachineApi::OpenShift {
+                machine
+            } else {
+                other
             };
-        };
-
-        let (openshift, cluster_api) = match machine.id.api {
-            MachineApi::OpenShift => (machine, other),
-            MachineApi::ClusterApi => (other, machine),
-        };
-        let cluster_api_counts = match openshift.authority {
-            Some(api) => api == MachineApi::ClusterApi,
-            None => openshift.addresses.is_empty(),
-        };
-        if cluster_api_counts {
-            Self {
-                machine: cluster_api,
-                mirror: Some(openshift),
+            let usual = if openshift.addresses.is_empty() {
+                MachineApi::ClusterApi
+            } else {
+                MachineApi::OpenShift
+            };
+            if other.id.api == openshift.authority.unwrap_or(usual) {
+                mirror = Some(machine);
+                machine = other;
             }
-        } else {
-            Self {
-                machine: openshift,
-                mirror: Some(cluster_api),
-            }
+        }
+        Self {
+            view,
+            machine,
+            mirror,
         }
     }
 
@@ -76,7 +84,7 @@ impl<'a> Host<'a> {
     }
 
     pub fn copies(self) -> impl Iterator<Item = &'a Machine> {
-        [self.machine].into_iter().chain(self.mirror)
+        chain([self.machine], self.mirror)
     }
 
     /// Its nodeRef.
@@ -89,11 +97,11 @@ impl<'a> Host<'a> {
     }
 
     pub fn has_provider_of(self, node: &Node) -> bool {
-        ProviderId::agree(self.provider(), node.provider())
+        providers_agree(self.provider(), node.provider())
     }
 
     pub fn has_other_provider_than(self, node: &Node) -> bool {
-        ProviderId::conflict(self.provider(), node.provider())
+        providers_conflict(self.provider(), node.provider())
     }
 
     /// A mirror that is made later does not make the host new.
@@ -102,42 +110,51 @@ impl<'a> Host<'a> {
     }
 
     /// Whether `nodeClientCert.window` has yet to end for it.
-    pub fn is_new(self, context: &Context<'_>) -> bool {
-        let window = SignedDuration::try_from(context.config.node_client_cert.window);
-        !context.has_passed(window.unwrap_or(SignedDuration::MAX), self.created())
+    pub fn is_new(self) -> bool {
+        let window = self.view.config.node_client_cert.window.try_into();
+        !self
+            .view
+            .has_passed(window.unwrap_or(SignedDuration::MAX), self.created())
+    }
+
+    pub fn is_deleting(self) -> bool {
+        self.machine.is_deleting
     }
 
     /// Whether a node may still match it by anything but nodeRef.
     pub fn is_unbound(self) -> bool {
-        self.node().is_none() && !self.machine.is_deleting
+        self.node().is_none() && !self.is_deleting()
+    }
+
+    pub fn is_joining(self) -> bool {
+        self.is_unbound() && self.is_new()
     }
 
     pub(super) fn is_cluster_api(self) -> bool {
-        self.copies()
-            .all(|copy| copy.id.api == MachineApi::ClusterApi)
+        self.mirror.is_none() && self.id().api == MachineApi::ClusterApi
     }
 
-    pub fn addresses(self) -> impl Iterator<Item = &'a Address> {
-        self.machine.addresses.iter().map(|(_, address)| address)
+    pub fn addresses(self) -> AddressSet<'a> {
+        self.machine
+            .addresses
+            .iter()
+            .map(|(_, address)| address)
+            .collect()
     }
 
-    pub fn address_set(self) -> AddressSet<'a> {
-        self.addresses().collect()
-    }
-
-    pub fn usable_ips(self) -> impl Iterator<Item = IpAddr> {
-        self.machine.usable_ips()
+    pub fn first_ip(self) -> Option<IpAddr> {
+        self.machine.usable_ips().next()
     }
 
     pub fn has_ips(self) -> bool {
-        self.usable_ips().next().is_some()
+        self.first_ip().is_some()
     }
 
     /// How many of the Node's IPs it lists.
     pub fn ips_shared_with(self, node: &Node) -> usize {
-        let listed = self.address_set();
+        let listed = self.addresses();
         node.ips()
-            .filter(|ip| listed.contains(&(*ip).into()))
+            .filter(|ip| listed.contains(&Address::Ip(*ip)))
             .count()
     }
 
@@ -146,7 +163,14 @@ impl<'a> Host<'a> {
     }
 
     pub fn names(self) -> impl Iterator<Item = &'a str> {
-        self.addresses().filter_map(Address::name)
+        self.machine
+            .addresses
+            .iter()
+            .filter_map(|(_, address)| address.name())
+    }
+
+    pub fn lists_short_name(self, short: &str) -> bool {
+        self.names().any(|name| short_name(name) == short)
     }
 
     /// The names that it lists, and the Machine's own name.
@@ -154,13 +178,10 @@ impl<'a> Host<'a> {
         self.names().chain([&*self.id().name])
     }
 
-    /// Whether the node's name is one of the host's, with or without a domain.
-    pub fn has_name_of(self, context: &Context<'_>, node: &Node) -> bool {
-        let own = node.name.as_str();
+    /// Whether a node's name is one of the host's, with or without a domain.
+    pub fn has_name(self, own: &str) -> bool {
         self.aliases().any(|name| {
-            let may_differ = domain(own).is_none()
-                || domain(name).is_none()
-                || context.config.knows_domain_of(own);
+            let may_differ = domain(name).is_none() || self.view.config.is_short_or_in_domains(own);
             name == own || may_differ && short_name(name) == short_name(own)
         })
     }
@@ -173,34 +194,24 @@ impl PartialEq for Host<'_> {
 }
 
 /// The one Machine of the same name in the other API that can be the same host.
-fn mirror_of<'a>(
-    context: &Context<'a>,
-    cluster: &ClusterId,
-    machine: &Machine,
-) -> Option<&'a Machine> {
-    let other_api = match machine.id.api {
-        MachineApi::OpenShift => Some(cluster),
-        MachineApi::ClusterApi => None,
-    };
-    let mut others = context
+fn mirror_of<'a>(view: &View<'a>, cluster: &ClusterId, machine: &Machine) -> Option<&'a Machine> {
+    let other_api = (machine.id.api == MachineApi::OpenShift).then_some(cluster);
+    let mut others = view
         .machines(other_api, IndexKey::ObjectName(&machine.id.name))
         .items;
     others.retain(|other| {
         other.id.name == machine.id.name
-            && !ProviderId::conflict(other.provider(), machine.provider())
+            && !providers_conflict(other.provider(), machine.provider())
     });
-    if others.len() > 1 {
-        others.retain(|other| ProviderId::agree(other.provider(), machine.provider()));
-    }
-    match others[..] {
-        [only] => Some(only),
-        _ => None,
-    }
+    prefer(&mut others, |other| {
+        providers_agree(other.provider(), machine.provider())
+    });
+    others.into_iter().exactly_one().ok()
 }
 
-/// Keeps only the better hosts, if there are any.
-pub(super) fn prefer<'a>(hosts: &mut Vec<Host<'a>>, is_better: impl Fn(&Host<'a>) -> bool) {
-    if hosts.len() > 1 && hosts.iter().any(&is_better) {
-        hosts.retain(is_better);
+/// Keeps only the better ones, if there are any.
+pub(super) fn prefer<T>(items: &mut Vec<T>, is_better: impl Fn(&T) -> bool) {
+    if items.len() > 1 && items.iter().any(&is_better) {
+        items.retain(is_better);
     }
 }

@@ -7,5 +7,5 @@ mod steps;
 
 pub use candidates::{Candidates, Matched, Step};
 pub use host::{Host, hosts};
-pub use identity::{NameQuery, identities_of, pin_identity};
-pub use steps::{find, is_likely_a_namesake, joined_as, nodes_of};
+pub use identity::{NameQuery, identities_of};
+pub use steps::{all_but, find, find_unless_namesake, joined_as, nodes_of};

@@ -1,15 +1,19 @@
 //! Addresses as values, and the strict reading of a Node's entries and a CSR's SANs.
 
-use std::{fmt, net::IpAddr};
+use std::{collections::BTreeSet, fmt, net::IpAddr};
 
-use super::{AddressError, DnsName, NodeName};
+use derive_more::Display;
+
+use super::{AddressError, DnsName};
 use crate::text;
 
 /// The most entries on a Node, and SANs in a CSR, that are looked at. A longer list is refused whole.
 pub const MAX_ADDRESSES: usize = 4096;
 
+pub type AddressSet<'a> = BTreeSet<&'a Address>;
+
 /// An IP or a name, whatever its spelling.
-#[derive(Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
+#[derive(Clone, Debug, Display, Eq, Hash, Ord, PartialEq, PartialOrd)]
 pub enum Address {
     /// Never an IPv4 address in IPv6 form.
     Ip(IpAddr),
@@ -74,12 +78,12 @@ impl Address {
     pub fn name(&self) -> Option<&str> {
         match self {
             Self::Ip(_) => None,
-            Self::Name(name) => Some(name.as_str()),
+            Self::Name(name) => Some(name),
         }
     }
 
-    pub(crate) fn is_name_of(&self, node: &NodeName) -> bool {
-        self.name() == Some(node.as_str())
+    pub(crate) fn is_name_of(&self, node: &str) -> bool {
+        self.name() == Some(node)
     }
 }
 
@@ -141,8 +145,12 @@ impl Entry {
     }
 
     /// Whether it is the entry that the webhook adds to make a cloud controller write the Node's list.
-    pub(crate) fn is_refresh_of(&self, node: &NodeName) -> bool {
-        self.kind == AddressType::Other && self.address().is_some_and(|it| it.is_name_of(node))
+    pub(crate) fn is_refresh_of(&self, node: &str) -> bool {
+        self.kind == AddressType::Other && self.is_name_of(node)
+    }
+
+    pub(crate) fn is_name_of(&self, node: &str) -> bool {
+        self.address().and_then(Address::name) == Some(node)
     }
 
     /// The value alone, as printable text.
@@ -150,15 +158,6 @@ impl Entry {
         self.value
             .as_ref()
             .map_or_else(|malformed| malformed.1.clone(), Address::to_string)
-    }
-}
-
-impl fmt::Display for Address {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Ip(ip) => ip.fmt(f),
-            Self::Name(name) => name.fmt(f),
-        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! The Node label that records which addresses a trusted writer wrote.
 
-use std::fmt;
+use std::collections::BTreeSet;
 
 use data_encoding::BASE32_DNSSEC;
 use ring::digest::{Context, SHA256};
@@ -8,7 +8,8 @@ use ring::digest::{Context, SHA256};
 use super::{AddressSet, AddressType, Entry, NodeName};
 
 /// A SHA-256 digest of a Node's addresses. In base 32 it fits a label's 63 characters.
-#[derive(Clone, Debug, Eq, Ord, PartialEq, PartialOrd)]
+#[derive(Clone, Debug, Eq, Ord, PartialEq, PartialOrd, derive_more::Display)]
+#[display("{}", BASE32_DNSSEC.encode(_0))]
 pub struct AddressDigest(Box<[u8]>);
 
 impl AddressDigest {
@@ -16,16 +17,8 @@ impl AddressDigest {
     pub const LABEL: &str = "node-restriction.kubernetes.io/nodevet-addresses";
 
     /// Order does not count. The uid ties the digest to one Node, and the writer to an item of `trustedWriters`.
-    pub(crate) fn of<'e>(
-        node: &NodeName,
-        uid: &str,
-        writer: &str,
-        entries: impl IntoIterator<Item = &'e Entry>,
-    ) -> Self {
-        let covered = entries.into_iter().filter(|entry| Self::covers(entry));
-        let mut covered: Vec<_> = covered.map(Entry::to_string).collect();
-        covered.sort_unstable();
-        covered.dedup();
+    pub(crate) fn of(node: &NodeName, uid: &str, writer: &str, entries: &[Entry]) -> Self {
+        let covered: BTreeSet<_> = Self::covers(entries).map(Entry::to_string).collect();
 
         let mut digest = Context::new(&SHA256);
         let head = ["1", node.as_str(), uid, writer];
@@ -38,32 +31,24 @@ impl AddressDigest {
 
     /// The addresses in `entries` that a digest covers.
     pub(crate) fn covered(entries: &[Entry]) -> AddressSet<'_> {
-        entries
-            .iter()
-            .filter(|entry| Self::covers(entry))
-            .filter_map(Entry::address)
-            .collect()
+        Self::covers(entries).filter_map(Entry::address).collect()
     }
 
     /// Never a Hostname: a cloud controller that knows none copies the kubelet's.
-    fn covers(entry: &Entry) -> bool {
+    fn covers(entries: &[Entry]) -> impl Iterator<Item = &Entry> {
         use AddressType::{ExternalDNS, ExternalIP, InternalDNS, InternalIP};
-        matches!(
-            entry.kind,
-            InternalIP | ExternalIP | InternalDNS | ExternalDNS
-        ) && entry.address().is_some()
+        entries.iter().filter(|entry| {
+            matches!(
+                entry.kind,
+                InternalIP | ExternalIP | InternalDNS | ExternalDNS
+            ) && entry.value.is_ok()
+        })
     }
 
     /// Reads the label's value.
     pub fn read(label: &str) -> Option<Self> {
         let digest = BASE32_DNSSEC.decode(label.as_bytes()).ok()?;
         Some(Self(digest.into()))
-    }
-}
-
-impl fmt::Display for AddressDigest {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        BASE32_DNSSEC.encode_write(&self.0, f)
     }
 }
 

@@ -60,8 +60,8 @@ impl FromIterator<Fact> for Facts {
         let mut all = Self::default();
         for fact in facts {
             match fact {
-                Fact::ServiceNetwork(network) => all.service_networks.push(network),
-                Fact::MachineNetwork(network) => all.machine_networks.push(network),
+                Fact::ServiceNetwork(network) => all.service_networks.extend([network]),
+                Fact::MachineNetwork(network) => all.machine_networks.extend([network]),
                 Fact::Vip(ip) => all.vips.extend([ip]),
                 Fact::ApiEndpoint(name) => all.api_endpoints.extend([name]),
                 Fact::ApiServerIp(ip) => all.api_server_ips.extend([ip]),

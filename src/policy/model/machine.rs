@@ -4,7 +4,9 @@ use std::{fmt, net::IpAddr, sync::Arc};
 
 use jiff::Timestamp;
 
-use super::{Address, AddressType, MAX_ADDRESSES, Node, NodeName, ProviderId, is_usable};
+use super::{
+    Address, AddressType, MAX_ADDRESSES, Node, NodeName, ProviderId, is_usable, providers_agree,
+};
 use crate::text;
 
 /// An API that has Machines.
@@ -47,13 +49,10 @@ pub struct MachineId {
 
 impl fmt::Display for MachineId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let separator = if self.namespace.is_empty() { "" } else { "/" };
-        write!(
-            f,
-            "{}{separator}{}",
-            text::excerpt(&self.namespace),
-            text::excerpt(&self.name)
-        )
+        if !self.namespace.is_empty() {
+            write!(f, "{}/", text::excerpt(&self.namespace))?;
+        }
+        f.write_str(&text::excerpt(&self.name))
     }
 }
 
@@ -136,13 +135,12 @@ impl Machine {
     }
 
     pub(crate) fn provider(&self) -> Option<ProviderId<'_>> {
-        self.provider_id.as_deref().map(ProviderId)
+        self.provider_id.as_deref().map(ProviderId::new)
     }
 
     /// Whether its nodeRef and its providerID are both this Node's.
     pub(crate) fn agrees_with(&self, node: &Node) -> bool {
-        self.node.as_ref() == Some(&node.name)
-            && ProviderId::agree(self.provider(), node.provider())
+        self.node.as_ref() == Some(&node.name) && providers_agree(self.provider(), node.provider())
     }
 
     /// What can be used of one entry: providers add prefix lengths and zones, and join several values.

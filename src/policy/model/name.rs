@@ -1,6 +1,8 @@
 //! Names that are known to be well formed.
 
-use std::{borrow::Borrow, fmt, str::FromStr, sync::Arc};
+use std::{borrow::Borrow, str::FromStr, sync::Arc};
+
+use derive_more::{Deref, Display};
 
 const LONGEST: usize = 253;
 
@@ -37,11 +39,13 @@ impl AddressError {
 }
 
 /// A host name in lower case, with no trailing dot.
-#[derive(Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
+#[derive(Clone, Debug, Deref, Display, Eq, Hash, Ord, PartialEq, PartialOrd)]
+#[deref(forward)]
 pub struct DnsName(Arc<str>);
 
 /// The name of a Node object. It may look like an IP, and is then no [`DnsName`].
-#[derive(Clone, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
+#[derive(Clone, Debug, Deref, Display, Eq, Hash, Ord, PartialEq, PartialOrd)]
+#[deref(forward)]
 pub struct NodeName(Arc<str>);
 
 impl FromStr for DnsName {
@@ -51,20 +55,15 @@ impl FromStr for DnsName {
         let name = text.strip_suffix('.').unwrap_or(text);
         AddressError::check_present(name)?;
         // A wildcard is read, so that it is refused as what it is.
-        let is_wildcard = |label: &str| label == "*";
-        let is_label =
-            |label: &str| is_label(label, |byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        let is_label = |label: &str| {
+            label == "*" || is_label(label, |byte| byte.is_ascii_alphanumeric() || byte == b'_')
+        };
         // Go reads `010.0.0.1` as an IP, so digits and dots are never a name.
         let is_numeric = name.contains('.')
             && name
                 .bytes()
                 .all(|byte| byte.is_ascii_digit() || byte == b'.');
-        if name.len() > LONGEST
-            || is_numeric
-            || !name
-                .split('.')
-                .all(|label| is_label(label) || is_wildcard(label))
-        {
+        if name.len() > LONGEST || is_numeric || !name.split('.').all(is_label) {
             return Err(AddressError::NotAName);
         }
         Ok(Self(name.to_ascii_lowercase().into()))
@@ -89,6 +88,11 @@ impl FromStr for NodeName {
 }
 
 impl NodeName {
+    /// The name as text.
+    pub fn as_str(&self) -> &str {
+        self
+    }
+
     /// Stands in where a request is too broken to name a node.
     pub fn unknown() -> Self {
         Self("(unknown)".into())
@@ -103,35 +107,30 @@ fn is_label(label: &str, is_letter: impl Fn(u8) -> bool) -> bool {
 }
 
 /// What comes before the first dot.
-pub(crate) fn short_name(name: &str) -> &str {
+pub fn short_name(name: &str) -> &str {
     name.split_once('.').map_or(name, |(label, _)| label)
 }
 
 /// What comes after the first dot.
-pub(crate) fn domain(name: &str) -> Option<&str> {
+pub fn domain(name: &str) -> Option<&str> {
     name.split_once('.').map(|(_, domain)| domain)
 }
 
-macro_rules! as_text {
-    ($($name:ident),*) => {$(
-        impl $name {
-            /// The name as text.
-            pub fn as_str(&self) -> &str {
-                &self.0
-            }
-        }
-
-        impl Borrow<str> for $name {
-            fn borrow(&self) -> &str {
-                &self.0
-            }
-        }
-
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.pad(&self.0)
-            }
-        }
-    )*};
+impl DnsName {
+    /// The name as text.
+    pub fn as_str(&self) -> &str {
+        self
+    }
 }
-as_text!(DnsName, NodeName);
+
+impl Borrow<str> for DnsName {
+    fn borrow(&self) -> &str {
+        self
+    }
+}
+
+impl Borrow<str> for NodeName {
+    fn borrow(&self) -> &str {
+        self
+    }
+}

@@ -67,23 +67,28 @@ impl Networks {
         self.0.list.iter().copied()
     }
 
-    pub(crate) fn push(&mut self, network: IpNet) {
+    /// Whether one of them is this IP alone.
+    pub(crate) fn has_exactly(&self, ip: IpAddr) -> bool {
+        self.0.positions.contains_key(&ip.into())
+    }
+
+    pub(crate) fn extend(&mut self, networks: impl IntoIterator<Item = IpNet>) {
         let index = Arc::make_mut(&mut self.0);
-        index
-            .positions
-            .entry(network.trunc())
-            .or_insert(index.list.len());
-        index.prefix_lengths.insert(network.prefix_len());
-        index.list.push(network);
+        for network in networks {
+            index
+                .positions
+                .entry(network.trunc())
+                .or_insert(index.list.len());
+            index.prefix_lengths.insert(network.prefix_len());
+            index.list.push(network);
+        }
     }
 }
 
 impl FromIterator<IpNet> for Networks {
     fn from_iter<I: IntoIterator<Item = IpNet>>(networks: I) -> Self {
         let mut all = Self::default();
-        for network in networks {
-            all.push(network);
-        }
+        all.extend(networks);
         all
     }
 }
@@ -106,7 +111,7 @@ impl fmt::Display for Networks {
     }
 }
 
-pub(crate) fn is_link_local(ip: IpAddr) -> bool {
+pub fn is_link_local(ip: IpAddr) -> bool {
     match ip {
         IpAddr::V4(ip) => ip.is_link_local(),
         IpAddr::V6(ip) => ip.is_unicast_link_local(),
@@ -114,7 +119,7 @@ pub(crate) fn is_link_local(ip: IpAddr) -> bool {
 }
 
 /// What an IP is, if it can belong to no host.
-pub(crate) fn special_use(ip: IpAddr) -> Option<&'static str> {
+pub fn special_use(ip: IpAddr) -> Option<&'static str> {
     match ip {
         _ if ip.is_loopback() => Some("a loopback address"),
         _ if ip.is_unspecified() => Some("the unspecified address"),
@@ -130,6 +135,6 @@ pub fn is_usable(ip: IpAddr) -> bool {
 }
 
 /// The likely subnet of an IP. A Node does not give its prefix lengths.
-pub(crate) fn usual_subnet(ip: IpAddr) -> IpNet {
+pub fn usual_subnet(ip: IpAddr) -> IpNet {
     IpNet::new(ip, if ip.is_ipv4() { 24 } else { 64 }).map_or(ip.into(), |network| network.trunc())
 }

@@ -4,7 +4,20 @@ use std::net::IpAddr;
 
 use jiff::Timestamp;
 
-use super::{AddressDigest, AddressType, Entry, MAX_ADDRESSES, NodeName, ProviderId};
+use super::{Address, AddressDigest, AddressType, Entry, MAX_ADDRESSES, NodeName};
+
+/// `spec.providerID`. Azure's and vSphere's controllers disagree on its case.
+pub type ProviderId<'a> = unicase::Ascii<&'a str>;
+
+/// Whether both are known, and are one host's.
+pub fn providers_agree(one: Option<ProviderId<'_>>, other: Option<ProviderId<'_>>) -> bool {
+    one.is_some() && one == other
+}
+
+/// Whether both are known, and are two hosts'.
+pub fn providers_conflict(one: Option<ProviderId<'_>>, other: Option<ProviderId<'_>>) -> bool {
+    one.is_some() && other.is_some() && one != other
+}
 
 /// The fields of a Node that nodevet reads. A heartbeat changes none of them.
 #[derive(Clone, Debug, Eq, Ord, PartialEq, PartialOrd)]
@@ -55,7 +68,7 @@ impl Node {
     }
 
     pub(crate) fn provider(&self) -> Option<ProviderId<'_>> {
-        self.provider_id.as_deref().map(ProviderId)
+        self.provider_id.as_deref().map(ProviderId::new)
     }
 
     /// Its IPs, whatever their type.
@@ -72,14 +85,21 @@ impl Node {
     }
 }
 
-/// Where an IP stands in a Node's list.
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+/// Where an address stands in a Node's list.
+#[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd)]
 pub enum Position {
-    /// It is the primary IP.
-    First,
+    /// It is a name, or any other IP.
+    Secondary,
     /// It is the primary IP of the other IP family.
     FirstOfFamily,
-    Secondary,
+    /// It is the primary IP.
+    First,
+}
+
+impl Position {
+    pub fn is_primary(self) -> bool {
+        self != Self::Secondary
+    }
 }
 
 /// The entries at which a Node is reached: its first InternalIP, or else ExternalIP, or else a Hostname that is an IP.
@@ -122,10 +142,10 @@ impl<'a> PrimaryIps<'a> {
             .find(|primary| primary.is_ipv4() == ip.is_ipv4())
     }
 
-    pub fn position(self, ip: IpAddr) -> Position {
-        if self.first.and_then(Entry::ip) == Some(ip) {
+    pub fn position(self, address: &Address) -> Position {
+        if self.first.and_then(Entry::address) == Some(address) {
             Position::First
-        } else if self.other_family.and_then(Entry::ip) == Some(ip) {
+        } else if self.other_family.and_then(Entry::address) == Some(address) {
             Position::FirstOfFamily
         } else {
             Position::Secondary

@@ -12,28 +12,28 @@ use crate::policy::{
     verdict::{ConfigChange, Violation},
 };
 
+const FIX_IP: &str = "correct the kubelet's --node-ip";
+const FIX_NAME: &str = "correct the host's name";
+
 /// The entry's address, unless it is malformed or reserved.
 pub fn check<'e>(
     node: &MatchedNode<'_>,
     gate: Gate,
     entry: &'e Entry,
 ) -> Result<&'e Address, Violation> {
-    let address = match &entry.value {
-        Ok(address) => address,
-        Err(malformed) => {
-            return Err(Violation::new(
-                Reason::Malformed,
-                malformed.0.to_string(),
-                fix_for(entry),
-            ));
-        }
-    };
-    let reserved = match address {
-        Address::Ip(ip) => reserved_ip(node, *ip)
-            .map(|problem| Violation::new(Reason::Reserved, problem, fix_for(entry))),
-        Address::Name(name) => reserved_name(node, gate, name),
-    };
-    reserved.map_or(Ok(address), Err)
+    let address = entry.value.as_ref().map_err(|malformed| {
+        let fix = if entry.kind.is_for_ips() {
+            FIX_IP
+        } else {
+            FIX_NAME
+        };
+        Violation::new(Reason::Malformed, malformed.0.to_string(), fix)
+    })?;
+    match address {
+        Address::Ip(ip) => reserved_ip(node, *ip)?,
+        Address::Name(name) => reserved_name(node, gate, address, name)?,
+    }
+    Ok(address)
 }
 
 pub fn too_many(entries: &[Entry]) -> Option<Violation> {
@@ -48,59 +48,63 @@ pub fn too_many(entries: &[Entry]) -> Option<Violation> {
     ))
 }
 
-/// The most likely fix for an entry that the node should not have.
-pub fn fix_for(entry: &Entry) -> &'static str {
-    if entry.kind.is_for_ips() || entry.ip().is_some() {
-        "correct the kubelet's --node-ip"
+/// The most likely fix for an address that the node should not have.
+pub fn fix_for(address: &Address) -> &'static str {
+    if address.ip().is_some() {
+        FIX_IP
     } else {
-        "correct the host's name"
+        FIX_NAME
     }
 }
 
-fn reserved_ip(node: &MatchedNode<'_>, ip: IpAddr) -> Option<String> {
-    if let Some(what) = special_use(ip) {
-        return Some(format!("is {what}"));
-    }
-    let discovered = node.context.facts().service_networks.find(ip);
-    let network = discovered.or_else(|| node.config.networks.service.find(ip))?;
-    Some(format!("is in the Service network {network}"))
+pub fn reserved_ip(node: &MatchedNode<'_>, ip: IpAddr) -> Result<(), Violation> {
+    let discovered = node.view.facts().service_networks.find(ip);
+    let problem = if let Some(what) = special_use(ip) {
+        format!("is {what}")
+    } else if let Some(network) = discovered.or(node.config.networks.service.find(ip)) {
+        format!("is in the Service network {network}")
+    } else {
+        return Ok(());
+    };
+    Err(Violation::new(Reason::Reserved, problem, FIX_IP))
 }
 
-fn reserved_name(node: &MatchedNode<'_>, gate: Gate, name: &DnsName) -> Option<Violation> {
-    let reserved =
-        |problem: &str| Violation::new(Reason::Reserved, problem, "correct the host's name");
-    let facts = node.context.facts();
-    let address = Address::Name(name.clone());
-    let is_granted = || node.grant_of(&address).is_some();
-
-    if let Some(what) = special_name(facts, name.as_str()) {
-        return Some(reserved(&format!("is {what}")));
+fn reserved_name(
+    node: &MatchedNode<'_>,
+    gate: Gate,
+    address: &Address,
+    name: &str,
+) -> Result<(), Violation> {
+    let reserved = |problem: &str| Violation::new(Reason::Reserved, problem, FIX_NAME);
+    let facts = node.view.facts();
+    let is_granted = node.grants.of(address).is_granted;
+    if let Some(what) = special_name(facts, name) {
+        return Err(reserved(&format!("is {what}")));
     }
     if facts.api_endpoints.contains(name) {
-        let violation = reserved("is the API endpoint's name");
+        let mut violation = reserved("is the API endpoint's name");
         // kubeadm's first host often lends the endpoint its name.
-        if !address.is_name_of(&node.node.name) {
-            return Some(violation);
+        if !address.is_name_of(node.name) {
+            return Err(violation);
         }
-        if gate != Gate::Webhook && !node.machine_lists(&address) && !is_granted() {
-            let mut violation = violation.allowed_by(ConfigChange::Grant);
+        if gate != Gate::Webhook && !node.listed.contains(address) && !is_granted {
             violation.fix =
                 "add the name to the node's Machine, if this host serves the API".into();
-            return Some(violation);
+            return Err(violation.allowed_by(ConfigChange::Grant));
         }
     }
     if node
         .config
         .reserved_names
         .iter()
-        .any(|glob| glob.matches(name.as_str()))
+        .any(|glob| glob.matches(name))
     {
-        return Some(reserved("is in reservedNames"));
+        return Err(reserved("is in reservedNames"));
     }
-    if name.as_str().contains(".svc.") && !is_granted() {
-        return Some(reserved("looks like a Service's name").allowed_by(ConfigChange::Grant));
+    if name.contains(".svc.") && !is_granted {
+        return Err(reserved("looks like a Service's name").allowed_by(ConfigChange::Grant));
     }
-    None
+    Ok(())
 }
 
 fn special_name(facts: &Facts, name: &str) -> Option<&'static str> {
@@ -129,63 +133,66 @@ fn special_name(facts: &Facts, name: &str) -> Option<&'static str> {
     }
 }
 
-/// A certificate for one of these IPs would let a worker pose as the API server.
-pub fn api_server_ip(node: &MatchedNode<'_>, ip: IpAddr) -> Option<Violation> {
-    if !node.context.facts().api_server_ips.contains(&ip) || node.is_control_plane() {
-        return None;
+/// The rule for an IP in a certificate. `is_stored` is whether the Node has it.
+pub fn in_certificate(
+    node: &MatchedNode<'_>,
+    ip: IpAddr,
+    is_stored: bool,
+) -> Result<(), Violation> {
+    // A certificate for one of these IPs would let a worker pose as the API server.
+    if node.view.facts().api_server_ips.contains(&ip) && !node.is_control_plane() {
+        let grant = node.grants.of(&ip.into());
+        if !grant.is_exact && !grant.is_shared {
+            let problem =
+                "is an IP of the API server, and the node has no control-plane role label";
+            let fix = "take the IP off the host, or label the Node if it runs the API server";
+            return Err(
+                Violation::new(Reason::Reserved, problem, fix).allowed_by(ConfigChange::Grant)
+            );
+        }
     }
-    if node
-        .grant_of(&ip.into())
-        .is_some_and(|grant| grant.is_exact || grant.is_shared)
-    {
-        return None;
+    if is_stored {
+        Ok(())
+    } else {
+        excluded(node.config, ip)
     }
-    let problem = "is an IP of the API server, and the node has no control-plane role label";
-    Some(
-        Violation::new(
-            Reason::Reserved,
-            problem,
-            "take the IP off the host, or label the Node if it runs the API server",
-        )
-        .allowed_by(ConfigChange::Grant),
-    )
 }
 
 /// The rule for an IP in a Node's list.
-pub fn network(config: &Config, ip: IpAddr) -> Option<Violation> {
-    let allowed = &config.networks.allowed;
+pub fn network(config: &Config, ip: IpAddr) -> Result<(), Violation> {
+    let fix = "set the kubelet's --node-ip to the host's IP on the node network";
     if is_link_local(ip) {
-        return Some(off_the_network("is link-local".into()));
+        return Err(Violation::new(
+            Reason::ExcludedNetwork,
+            "is link-local",
+            fix,
+        ));
     }
-    if let Some(violation) = excluded(config, ip) {
-        return Some(violation);
+    excluded(config, ip)?;
+    let allowed = &config.networks.allowed;
+    if allowed.is_empty() || allowed.contains(ip) {
+        return Ok(());
     }
-    if !allowed.is_empty() && !allowed.contains(ip) {
-        let mut violation = off_the_network("is outside the allowed networks".into());
-        violation.fix = format!(
-            "if the host was renumbered, add its new subnet ({}) to networks.allowed; if not, {}",
-            usual_subnet(ip),
-            violation.fix
-        );
-        return Some(violation.allowed_by(ConfigChange::Allowed));
-    }
-    None
-}
-
-pub fn excluded(config: &Config, ip: IpAddr) -> Option<Violation> {
-    let network = config.networks.excluded.find(ip)?;
-    let problem = format!("is in the excluded network {network}");
-    Some(Violation::new(
+    let subnet = usual_subnet(ip);
+    let fix = format!(
+        "if the host was renumbered, add its new subnet ({subnet}) to networks.allowed; if not, {fix}"
+    );
+    Err(Violation::new(
         Reason::ExcludedNetwork,
-        problem,
-        "set the kubelet's --node-ip to an IP outside networks.excluded",
-    ))
-}
-
-fn off_the_network(problem: String) -> Violation {
-    Violation::new(
-        Reason::ExcludedNetwork,
-        problem,
-        "set the kubelet's --node-ip to the host's IP on the node network",
+        "is outside the allowed networks",
+        fix,
     )
+    .allowed_by(ConfigChange::Allowed))
+}
+
+fn excluded(config: &Config, ip: IpAddr) -> Result<(), Violation> {
+    let Some(network) = config.networks.excluded.find(ip) else {
+        return Ok(());
+    };
+    let fix = "set the kubelet's --node-ip to an IP outside networks.excluded";
+    Err(Violation::new(
+        Reason::ExcludedNetwork,
+        format!("is in the excluded network {network}"),
+        fix,
+    ))
 }

@@ -4,9 +4,8 @@ use super::forbidden::fix_for;
 use crate::{
     policy::{
         claims::MatchedNode,
-        cluster::OwnCluster,
         matching::Step,
-        model::{Address, Entry, Gate, NodeName, Reason, domain, short_name},
+        model::{Address, Entry, Gate, Reason, domain, short_name},
         verdict::{ConfigChange, Violation},
     },
     text,
@@ -22,10 +21,8 @@ pub fn missing(node: &MatchedNode<'_>, gate: Gate, unchecked: &[&Entry]) -> Viol
     if node.candidates.is_ambiguous() {
         return ambiguous(node, gate);
     }
-    let name = &node.node.name;
-    let mut violation = if node.candidates.step.is_none()
-        && *node.context.own_cluster() == OwnCluster::Unknown
-    {
+    let name = node.name;
+    let mut violation = if node.candidates.step.is_none() && node.view.is_cluster_undecided() {
         let problem =
             "found Machines of several Cluster API clusters, and cannot tell which cluster this is";
         Violation::new(
@@ -49,7 +46,7 @@ pub fn missing(node: &MatchedNode<'_>, gate: Gate, unchecked: &[&Entry]) -> Viol
 }
 
 fn without_addresses(node: &MatchedNode<'_>, gate: Gate, unchecked: &[&Entry]) -> Violation {
-    let name = &node.node.name;
+    let name = node.name;
     let pool = node.pool();
     let mut problem = match (pool, node.candidates.single()) {
         (Some(pool), _) => format!(
@@ -65,37 +62,36 @@ fn without_addresses(node: &MatchedNode<'_>, gate: Gate, unchecked: &[&Entry]) -
             text::list(unchecked.iter().take(8).map(|entry| entry.text()))
         );
     }
-    if gate == Gate::Webhook {
-        return Violation::new(
-            Reason::NoMachine,
-            problem,
+    let (fix, config_change) = if gate == Gate::Webhook {
+        (
             "give it a Machine that lists its IP",
+            Some(ConfigChange::Admit),
         )
-        .allowed_by(ConfigChange::Admit);
-    }
-    if node.config.nodes_without_machine.pools_only && pool.is_none() {
-        return Violation::new(
-            Reason::NoMachine,
-            problem,
+    } else if node.config.nodes_without_machine.pools_only && pool.is_none() {
+        (
             "give it a Machine, as no MachinePool lists its providerID",
-        );
-    }
-    let fix = if node.config.trusted_writers.is_empty() {
-        "check that the node owns these addresses, and give it a Machine that lists them"
+            None,
+        )
+    } else if node.config.trusted_writers.is_empty() {
+        (
+            "check that the node owns these addresses, and give it a Machine that lists them",
+            Some(ConfigChange::ApproveIn),
+        )
     } else {
-        "wait for the cloud controller's next pass, or check that its user is in trustedWriters"
+        (
+            "wait for the cloud controller's next pass, or check that its user is in trustedWriters",
+            Some(ConfigChange::ApproveIn),
+        )
     };
-    Violation::new(Reason::NoMachine, problem, fix).allowed_by(ConfigChange::ApproveIn)
+    let mut violation = Violation::new(Reason::NoMachine, problem, fix);
+    violation.config_change = config_change;
+    violation
 }
 
 fn ambiguous(node: &MatchedNode<'_>, gate: Gate) -> Violation {
     let problem = match node.candidates.hosts.len() {
-        0 => format!("{} matches many Machines", node.node.name),
-        _ => format!(
-            "{} matches several Machines: {}",
-            node.node.name,
-            names(node)
-        ),
+        0 => format!("{} matches many Machines", node.name),
+        _ => format!("{} matches several Machines: {}", node.name, names(node)),
     };
     let mut violation = Violation::new(Reason::AmbiguousMachine, problem, "delete the stale ones");
     // After any other step, a candidate may be another host.
@@ -115,7 +111,7 @@ pub fn provider_conflict(node: &MatchedNode<'_>) -> Option<Violation> {
     let problem = format!(
         "Machine {} is bound to {}, but has another providerID than its Node",
         names(node),
-        node.node.name
+        node.name
     );
     Some(Violation::new(
         Reason::NotOnMachine,
@@ -124,7 +120,7 @@ pub fn provider_conflict(node: &MatchedNode<'_>) -> Option<Violation> {
     ))
 }
 
-pub fn not_listed(node: &MatchedNode<'_>, entry: &Entry) -> Violation {
+pub fn not_listed(node: &MatchedNode<'_>, address: &Address) -> Violation {
     let machines = names(node);
     if node.candidates.has_provider_conflict {
         let problem = format!("is not on Machine {machines}, whose providerID is not the Node's");
@@ -134,16 +130,13 @@ pub fn not_listed(node: &MatchedNode<'_>, entry: &Entry) -> Violation {
             "delete that Machine if the host was replaced",
         );
     }
-    let domain = entry
-        .address()
-        .and_then(|address| own_domain(&node.node.name, address));
-    let change = domain.map_or(ConfigChange::Grant, |domain| {
+    let change = own_domain(node.name, address).map_or(ConfigChange::Grant, |domain| {
         ConfigChange::Domain(domain.into())
     });
     let mut violation = Violation::new(
         Reason::NotOnMachine,
         format!("is not on Machine {machines}"),
-        fix_for(entry),
+        fix_for(address),
     )
     .allowed_by(change);
     violation.is_renewable = true;
@@ -151,9 +144,9 @@ pub fn not_listed(node: &MatchedNode<'_>, entry: &Entry) -> Violation {
 }
 
 /// The domain of a name that is the node's own, or the node's short name under a domain.
-pub fn own_domain<'a>(node: &NodeName, address: &'a Address) -> Option<&'a str> {
+pub fn own_domain<'a>(node: &str, address: &'a Address) -> Option<&'a str> {
     let name = address.name()?;
-    if name == node.as_str() || short_name(name) == node.as_str() {
+    if name == node || short_name(name) == node {
         domain(name)
     } else {
         None

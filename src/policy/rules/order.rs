@@ -3,11 +3,11 @@
 use std::net::IpAddr;
 
 use ipnet::IpNet;
+use itertools::{Itertools, chain};
 
 use crate::policy::{
     claims::MatchedNode,
-    matching::Host,
-    model::{AddressType, Entry, Networks, PrimaryIps, Reason, is_usable, usual_subnet},
+    model::{Address, AddressType, Entry, Networks, PrimaryIps, Reason, is_usable, usual_subnet},
     verdict::{ConfigChange, Related, Violation},
 };
 
@@ -19,7 +19,7 @@ pub struct Order<'o, 'a> {
     pub stored: &'a [Entry],
     /// The kubelet's `--node-ip`.
     pub provided_ips: &'a [IpAddr],
-    pub primary: &'o Networks,
+    pub primary: Networks,
     /// Whether the other rules would let this IP be first.
     pub is_allowed: &'o dyn Fn(IpAddr) -> bool,
 }
@@ -30,34 +30,32 @@ pub fn primary_network(
     entries: &[Entry],
     provided_ips: &[IpAddr],
 ) -> Networks {
-    let machine_networks = &node.context.facts().machine_networks;
-    let machine_ips = || node.host.into_iter().flat_map(Host::usable_ips);
+    let machine_networks = &node.view.facts().machine_networks;
+    let machine_ips = || node.host.iter().flat_map(|host| host.machine.usable_ips());
     // A wrong --node-ip is the very fault to catch, so it yields to a machine network that the host is on.
-    let corrected = |ip: IpAddr| {
+    let corrected = |ip: &IpAddr| {
         let mut same_family = machine_ips().filter(|own| own.is_ipv4() == ip.is_ipv4());
         match same_family.find_map(|own| machine_networks.find(own)) {
-            Some(network) if !machine_networks.contains(ip) => network,
-            _ => IpNet::from(ip),
+            Some(network) if !machine_networks.contains(*ip) => network,
+            _ => IpNet::from(*ip),
         }
     };
-    let node_ips: Networks = provided_ips
+    let node_ips = provided_ips
         .iter()
-        .copied()
-        .filter(|ip| is_usable(*ip))
+        .filter(|ip| is_usable(**ip))
         .map(corrected)
         .collect();
-
-    let sources = [&node.config.networks.primary, &node_ips, machine_networks];
     let known = || {
-        machine_ips()
-            .chain(node.node.ips())
-            .chain(entries.iter().filter_map(Entry::ip))
+        chain!(
+            machine_ips(),
+            node.node.ips(),
+            entries.iter().filter_map(Entry::ip)
+        )
     };
-    let covering = sources
-        .into_iter()
-        .find(|networks| known().any(|ip| networks.contains(ip)));
-    covering
-        .or_else(|| sources.into_iter().find(|networks| !networks.is_empty()))
+    let sources = [&node.config.networks.primary, &node_ips, machine_networks];
+    let given = sources.into_iter().filter(|networks| !networks.is_empty());
+    given
+        .find_or_first(|networks| known().any(|ip| networks.contains(ip)))
         .cloned()
         .unwrap_or_default()
 }
@@ -121,8 +119,8 @@ impl Order<'_, '_> {
         if better.is_none() && self.internal_ips().next() != Some(first) {
             return None;
         }
-        Some(self.not_primary(
-            "is first, but it is a VIP that moves between hosts".into(),
+        Some(not_primary(
+            "is first, but it is a VIP that moves between hosts",
             better,
         ))
     }
@@ -140,36 +138,30 @@ impl Order<'_, '_> {
         }
         let others = self
             .internal_ips()
-            .chain(self.known_ips().map(|(_, ip)| ip));
+            .chain(self.known_ips().into_iter().map(|(_, ip)| ip));
         let better = self
             .ip_on_primary_network(first)
             .or_else(|| self.best_of(others, first));
         // With no Machine, a grant of the whole subnet also covers the node's own IP: the one that it came with.
         let came_with = PrimaryIps::of(self.stored).in_family_of(first);
-        let is_its_own =
-            came_with.is_none_or(|ip| ip == first) || self.node.trusted.contains(&first.into());
+        let is_its_own = came_with.is_none_or(|ip| ip == first)
+            || self.node.trusted.contains(&Address::Ip(first));
         if better.is_none() && self.node.host.is_none() && is_its_own {
             return None;
         }
-        Some(self.not_primary(
-            "is first, but it is granted only as a secondary IP".into(),
+        Some(not_primary(
+            "is first, but it is granted only as a secondary IP",
             better,
         ))
     }
 
     /// The list has lost its IP on the primary network, and another family or type would take over.
     fn primary_ip_lost(&self, first: IpAddr) -> Option<Violation> {
-        if self
-            .entries
-            .iter()
-            .filter_map(Entry::typed_ip)
-            .any(|ip| self.primary.contains(ip))
-        {
+        if self.typed_ips().any(|ip| self.primary.contains(ip)) {
             return None;
         }
         let mut stored = self.stored.iter().filter_map(Entry::internal_ip);
-        let is_still_its_own =
-            |ip: IpAddr| self.node.host.is_none() || self.node.machine_lists(&ip.into());
+        let is_still_its_own = |ip: IpAddr| self.node.host.is_none() || self.is_listed(ip);
         let lost = stored.find(|ip| {
             self.primary.contains(*ip) && is_still_its_own(*ip) && self.could_be_first(*ip)
         })?;
@@ -181,13 +173,13 @@ impl Order<'_, '_> {
         if !self.node.config.networks.keep_first || kept == first {
             return None;
         }
-        let is_still_there = self.node.machine_lists(&kept.into())
-            || self.entries.iter().any(|entry| entry.ip() == Some(kept));
+        let is_still_there =
+            self.is_listed(kept) || self.entries.iter().any(|entry| entry.ip() == Some(kept));
         if !is_still_there || !self.could_be_first(kept) || self.off_primary_network(kept).is_some()
         {
             return None;
         }
-        Some(self.not_primary(
+        Some(not_primary(
             format!("is first, but networks.keepFirst holds that place for {kept}"),
             Some(kept),
         ))
@@ -195,50 +187,48 @@ impl Order<'_, '_> {
 
     /// The node's IP on the primary network, in the family of `first`.
     fn ip_on_primary_network(&self, first: IpAddr) -> Option<IpAddr> {
-        let known = self
-            .known_ips()
-            .filter(|(kind, ip)| !self.is_public_node_ip(*kind, *ip, first));
-        let all = self.internal_ips().chain(known.map(|(_, ip)| ip));
+        let mut known = self.known_ips();
+        // A cloud controller lists a public `--node-ip` as the ExternalIP that it is, beside the host's InternalIP.
+        if self.node.host.is_none() || known.contains(&(AddressType::InternalIP, first)) {
+            known.retain(|(kind, ip)| {
+                *kind != AddressType::ExternalIP || !self.is_public_node_ip(*ip)
+            });
+        }
+        let all = self
+            .internal_ips()
+            .chain(known.into_iter().map(|(_, ip)| ip));
         self.best_of(all.filter(|ip| self.primary.contains(*ip)), first)
     }
 
-    /// A cloud controller lists a public `--node-ip` as the ExternalIP that it is, beside the host's InternalIP.
-    fn is_public_node_ip(&self, kind: AddressType, ip: IpAddr, first: IpAddr) -> bool {
-        kind == AddressType::ExternalIP
-            && !self.node.config.networks.primary.contains(ip)
+    fn is_public_node_ip(&self, ip: IpAddr) -> bool {
+        !self.node.config.networks.primary.contains(ip)
             && self.provided_ips.contains(&ip)
-            && self
-                .entries
-                .iter()
-                .any(|entry| entry.typed_ip() == Some(ip))
-            && (self.node.host.is_none()
-                || self
-                    .known_ips()
-                    .any(|known| known == (AddressType::InternalIP, first)))
+            && self.typed_ips().contains(&ip)
     }
 
     fn internal_ips(&self) -> impl Iterator<Item = IpAddr> {
         self.entries.iter().filter_map(Entry::internal_ip)
     }
 
+    fn typed_ips(&self) -> impl Iterator<Item = IpAddr> {
+        self.entries.iter().filter_map(Entry::typed_ip)
+    }
+
     /// The IPs of its Machine, or with no Machine those of its stored Node.
-    fn known_ips(&self) -> impl Iterator<Item = (AddressType, IpAddr)> {
-        let on_machine = self
-            .node
-            .host
-            .iter()
-            .flat_map(|host| &host.machine.addresses);
-        let on_machine = on_machine.filter_map(|(kind, address)| Some((*kind, address.ip()?)));
-        let stored = if self.node.host.is_none() {
-            self.stored
-        } else {
-            &[]
-        };
-        on_machine.chain(
-            stored
+    fn known_ips(&self) -> Vec<(AddressType, IpAddr)> {
+        match self.node.host {
+            Some(host) => {
+                let listed = host.machine.addresses.iter();
+                listed
+                    .filter_map(|(kind, address)| Some((*kind, address.ip()?)))
+                    .collect()
+            }
+            None => self
+                .stored
                 .iter()
-                .filter_map(|entry| Some((entry.kind, entry.typed_ip()?))),
-        )
+                .filter_map(|entry| Some((entry.kind, entry.typed_ip()?)))
+                .collect(),
+        }
     }
 
     fn best_of(&self, mut ips: impl Iterator<Item = IpAddr>, first: IpAddr) -> Option<IpAddr> {
@@ -251,12 +241,11 @@ impl Order<'_, '_> {
 
     /// A trusted writer says whose an IP is, and not that it may be first.
     fn is_secondary(&self, ip: IpAddr) -> bool {
-        let address = ip.into();
-        !self.node.machine_lists(&address)
-            && self
-                .node
-                .grant_of(&address)
-                .is_some_and(|grant| !grant.may_be_first)
+        !self.is_listed(ip) && self.node.grants.of(&ip.into()).is_secondary
+    }
+
+    fn is_listed(&self, ip: IpAddr) -> bool {
+        self.node.listed.contains(&Address::Ip(ip))
     }
 
     fn wrong_network(&self, first: IpAddr, better: IpAddr) -> Violation {
@@ -264,7 +253,7 @@ impl Order<'_, '_> {
             "is first, but the node's primary network is {}",
             self.primary
         );
-        let mut violation = self.not_primary(problem, Some(better));
+        let mut violation = not_primary(problem, Some(better));
         // Only the stored Node says that the host has the old IP.
         let may_be_renumbered =
             self.node.host.is_none() && self.entries.iter().all(|entry| entry.ip() != Some(better));
@@ -278,20 +267,15 @@ impl Order<'_, '_> {
         }
         violation
     }
+}
 
-    fn not_primary(&self, problem: String, better: Option<IpAddr>) -> Violation {
-        match better {
-            Some(ip) => Violation::new(
-                Reason::NotPrimary,
-                problem,
-                format!("set the kubelet's --node-ip to {ip}"),
-            )
-            .related_to(Related::FirstIp(ip)),
-            None => Violation::new(
-                Reason::NotPrimary,
-                problem,
-                "set the kubelet's --node-ip to the host's own IP",
-            ),
-        }
-    }
+fn not_primary(problem: impl Into<String>, better: Option<IpAddr>) -> Violation {
+    let target = better.map_or("the host's own IP".into(), |ip| ip.to_string());
+    let mut violation = Violation::new(
+        Reason::NotPrimary,
+        problem,
+        format!("set the kubelet's --node-ip to {target}"),
+    );
+    violation.related = better.map(Related::FirstIp);
+    violation
 }
