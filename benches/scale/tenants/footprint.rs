@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Estate, tenant};
+use super::{Testbed, tenant};
 use crate::{
     harness::{Nodevet, tenant::kubeconfig_of, usage},
     table::Row,
@@ -11,23 +11,23 @@ use crate::{
 pub const CLUSTERS: usize = 100;
 const LIMIT: f64 = 64.0;
 
-pub async fn against_single_processes(estate: &Estate) -> Result<Row> {
-    estate
-        .add(0..CLUSTERS, &kubeconfig_of(&estate.workload))
+pub async fn against_single_processes(testbed: &Testbed) -> Result<Row> {
+    testbed
+        .add(0..CLUSTERS, &kubeconfig_of(&testbed.workload))
         .await?;
-    let peak = usage::peak_mib(estate.serve(CLUSTERS).await?.process.id())?;
+    let peak = usage::peak_mib(testbed.serve(CLUSTERS).await?.process.id())?;
 
     let mut singles = Vec::new();
     for tenant in (0..CLUSTERS).map(tenant) {
         let args = [
             format!(
                 "--management-cluster-kubeconfig={}",
-                estate.management.kubeconfig().display()
+                testbed.management.kubeconfig().display()
             ),
             format!("--machine-namespace={}", tenant.namespace),
         ];
         singles.push(
-            Nodevet::builder(&estate.workload)
+            Nodevet::builder(&testbed.workload)
                 .without_certificate()
                 .args(args)
                 .start()
@@ -44,7 +44,7 @@ pub async fn against_single_processes(estate: &Estate) -> Result<Row> {
     Ok(Row {
         work: format!(
             "Fleet: peak memory, {CLUSTERS} clusters of {} nodes",
-            estate.hosts
+            testbed.hosts
         ),
         nodevet: format!("{peak:.1} MiB"),
         floor: format!(

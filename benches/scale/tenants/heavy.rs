@@ -5,11 +5,11 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use serde_json::json;
 
-use super::Estate;
+use super::Testbed;
 use crate::{
     harness::{
-        FaultProxy, Node, Nodevet, Tenant,
-        bulk::in_parallel,
+        FaultProxy, Nodevet, Tenant,
+        bulk::{in_parallel, make_heavy},
         tenant::{kubeconfig_at, kubeconfig_of},
         usage,
     },
@@ -22,39 +22,13 @@ const HOST: Host = Host(0);
 const ROUNDS: usize = 40;
 
 pub async fn of_heavy_clusters() -> Result<Vec<Row>> {
-    let Estate {
+    let Testbed {
         management,
         workload,
         ..
-    } = &Estate::start(0).await?;
+    } = &Testbed::start(0).await?;
     let admin = management.admin();
-    in_parallel(0..20, async |node| {
-        let ips = (0..4000).map(|ip| {
-            format!(
-                "InternalIP=10.{}.{}.{} ",
-                100 + node,
-                ip / 200,
-                1 + ip % 200
-            )
-        });
-        workload
-            .admin()
-            .register(&Node::new(
-                &format!("heavy-{node}"),
-                &String::from_iter(ips),
-            ))
-            .await?
-            .ok()
-    })
-    .await?;
-    let grants = (0..5000).map(|index| {
-        format!(
-            "- {{nodes: '*', networks: [10.2.{}.{}]}}\n",
-            index / 200,
-            1 + index % 200
-        )
-    });
-    let data = json!({"config.yaml": format!("extraAddresses:\n{}", String::from_iter(grants))});
+    let data = json!({"config.yaml": make_heavy(workload).await?});
     let metadata = json!({"namespace": "default", "name": "heavy"});
     admin
         .put(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}))

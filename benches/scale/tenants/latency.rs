@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use futures::future::try_join_all;
 
-use super::{Estate, footprint::CLUSTERS, tenant};
+use super::{Testbed, footprint::CLUSTERS, tenant};
 use crate::{
     backlog::approve_blindly,
     harness::{
@@ -24,17 +24,17 @@ use crate::{
 const HOST: Host = Host(0);
 const SERVED: &str = "nodevet_cluster_served";
 
-pub async fn measure(estate: &Estate) -> Result<Vec<Row>> {
+pub async fn measure(testbed: &Testbed) -> Result<Vec<Row>> {
     let (management, relay) = (
-        &estate.management,
-        Relay::start(estate.workload.address()).await?,
+        &testbed.management,
+        Relay::start(testbed.workload.address()).await?,
     );
-    let relayed = kubeconfig_at(&relay.url(), &estate.workload);
+    let relayed = kubeconfig_at(&relay.url(), &testbed.workload);
     in_parallel((0..CLUSTERS / 2).map(tenant), async |it| {
         management.admin().put(&it.secret(&relayed)).await
     })
     .await?;
-    let nodevet = estate.serve(CLUSTERS).await?;
+    let nodevet = testbed.serve(CLUSTERS).await?;
     management.admin().put(&HOST.node(&[1])).await?;
     Ok(vec![
         arrivals(management, &nodevet).await?,

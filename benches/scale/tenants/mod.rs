@@ -22,7 +22,7 @@ use crate::{
 };
 
 /// A management cluster, and the API server that stands for most workload clusters.
-struct Estate {
+struct Testbed {
     management: Cluster,
     workload: Cluster,
     /// In each cluster.
@@ -30,9 +30,9 @@ struct Estate {
 }
 
 pub async fn of_a_hundred() -> Result<Vec<Row>> {
-    let estate = Estate::start(50).await?;
-    let mut rows = vec![footprint::against_single_processes(&estate).await?];
-    rows.extend(latency::measure(&estate).await?);
+    let testbed = Testbed::start(50).await?;
+    let mut rows = vec![footprint::against_single_processes(&testbed).await?];
+    rows.extend(latency::measure(&testbed).await?);
     Ok(rows)
 }
 
@@ -43,7 +43,7 @@ fn tenant(index: usize) -> Tenant {
     )
 }
 
-impl Estate {
+impl Testbed {
     async fn start(hosts: usize) -> Result<Self> {
         let management = Cluster::builder()
             .crds([Crd::CLUSTER_API, Crd::CLUSTER])

@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use serde_json::json;
 
-use super::{Estate, footprint::CLUSTERS, namespace_proxy::NamespaceProxy, tenant};
+use super::{Testbed, footprint::CLUSTERS, namespace_proxy::NamespaceProxy, tenant};
 use crate::{
     harness::{
-        Cluster, Crd, Node, Nodevet,
+        Cluster, Node, Nodevet,
         actor::path_of,
         bulk::in_parallel,
         metrics::Metrics,
@@ -35,13 +35,13 @@ pub async fn of_publishing() -> Result<Vec<Row>> {
 
 /// All clusters lead to one API server, where each gets a namespace of its own.
 async fn of_a_hundred() -> Result<Vec<Row>> {
-    let estate = Estate::start(50).await?;
-    let workload = &estate.workload;
+    let testbed = Testbed::start(50).await?;
+    let workload = &testbed.workload;
     let proxy = NamespaceProxy::start(workload).await?;
     workload.namespace("nodevet").await?;
     in_parallel(0..CLUSTERS, async |index| {
         workload.namespace(&format!("nodevet-{index}")).await?;
-        estate
+        testbed
             .add(
                 index..index + 1,
                 &kubeconfig_at(&proxy.url(index), workload),
@@ -49,7 +49,7 @@ async fn of_a_hundred() -> Result<Vec<Row>> {
             .await
     })
     .await?;
-    let nodevet = estate.serve_with(CLUSTERS, &[PUBLISH]).await?;
+    let nodevet = testbed.serve_with(CLUSTERS, &[PUBLISH]).await?;
     nodevet
         .metric_becomes(PUBLISHED, &[], CLUSTERS as f64)
         .await?;
@@ -85,24 +85,17 @@ async fn of_a_hundred() -> Result<Vec<Row>> {
 
 /// From sending a Machine's new IP until the webhook admits that IP.
 async fn of_changes(hosts: usize) -> Result<Vec<Row>> {
-    let management = Cluster::builder()
-        .crds([Crd::CLUSTER_API, Crd::CLUSTER])
-        .without_audit_log()
-        .start();
-    let (management, workload) =
-        tokio::try_join!(management, Cluster::builder().without_audit_log().start())?;
-    let estate = Estate {
-        management,
-        workload,
+    let testbed = Testbed {
         hosts,
+        ..Testbed::start(0).await?
     };
-    let Estate {
+    let Testbed {
         management,
         workload,
         ..
-    } = &estate;
+    } = &testbed;
     workload.namespace("nodevet").await?;
-    estate.add(0..1, &kubeconfig_of(workload)).await?;
+    testbed.add(0..1, &kubeconfig_of(workload)).await?;
     let machine = tenant(0).machine("probe", "InternalIP=172.30.0.1");
     management.admin().put(&machine).await?;
     let stored = Node::new("probe", "InternalIP=172.30.0.1");

@@ -3,9 +3,8 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use super::Estate;
+use super::Testbed;
 use crate::{
     harness::{Relay, tenant::kubeconfig_at, usage},
     table::{Row, count},
@@ -18,26 +17,19 @@ const REST: Duration = Duration::from_secs(60);
 const WINDOW: Duration = Duration::from_secs(5);
 
 pub async fn of_a_thousand() -> Result<Vec<Row>> {
-    let files = getrlimit(Resource::Nofile);
-    setrlimit(
-        Resource::Nofile,
-        Rlimit {
-            current: files.maximum,
-            ..files
-        },
-    )?;
-    let estate = Estate::start(5).await?;
-    let relay = Relay::start(estate.workload.address()).await?;
+    usage::raise_open_file_limit()?;
+    let testbed = Testbed::start(5).await?;
+    let relay = Relay::start(testbed.workload.address()).await?;
     let (mut peaks, mut rows, mut added) = (Vec::new(), Vec::new(), 0);
     for size in SIZES {
-        estate
+        testbed
             .add(
                 std::mem::replace(&mut added, size)..size,
-                &kubeconfig_at(&relay.url(), &estate.workload),
+                &kubeconfig_at(&relay.url(), &testbed.workload),
             )
             .await?;
         let (before, began) = (relay.accepted().len(), Instant::now());
-        let nodevet = estate.serve(size).await?;
+        let nodevet = testbed.serve(size).await?;
         if size == SIZES[2] {
             rows.push(connections(&relay.accepted()[before..], began.elapsed()));
             rows.push(at_rest(nodevet.process.id()).await?);
@@ -50,7 +42,7 @@ pub async fn of_a_thousand() -> Result<Vec<Row>> {
     rows.push(Row {
         work: format!(
             "Fleet: peak memory, 100, 400 and 1,000 clusters of {} nodes",
-            estate.hosts
+            testbed.hosts
         ),
         nodevet: format!("{:.0}, {:.0} and {:.0} MiB", peaks[0], peaks[1], peaks[2]),
         floor: format!(

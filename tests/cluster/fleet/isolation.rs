@@ -11,7 +11,7 @@ use crate::{
     harness::{
         FaultProxy, Machine, Manifest, Node, Relay, Tenant,
         actor::path_of,
-        bulk::in_parallel,
+        bulk::{in_parallel, make_heavy},
         node::NODES,
         port::Port,
         tenant::{kubeconfig_at, kubeconfig_of},
@@ -260,34 +260,7 @@ pub async fn heavy_clusters_hold_up_no_other_and_no_probe(fleet: &Fleet) -> Resu
         "--leader-elect-renew-deadline=10s",
         "--leader-elect-retry-period=1s",
     ]);
-    in_parallel(0..20, async |node| {
-        let ips = (0..4000).map(|ip| {
-            format!(
-                "InternalIP=10.{}.{}.{} ",
-                100 + node,
-                ip / 200,
-                1 + ip % 200
-            )
-        });
-        fleet
-            .west
-            .admin()
-            .register(&Node::new(
-                &format!("heavy-{node}"),
-                &String::from_iter(ips),
-            ))
-            .await?
-            .ok()
-    })
-    .await?;
-    let grants = (0..5000).map(|index| {
-        format!(
-            "- {{nodes: '*', networks: [10.2.{}.{}]}}\n",
-            index / 200,
-            1 + index % 200
-        )
-    });
-    let config = format!("extraAddresses:\n{}", String::from_iter(grants));
+    let config = make_heavy(&fleet.west).await?;
     for name in ["heavy-1", "heavy-2", "heavy-3"] {
         let tenant = fleet.tenant("default", name, &fleet.west).await?;
         store(fleet, &tenant, &config).await?;

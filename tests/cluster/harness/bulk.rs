@@ -7,6 +7,7 @@ use http::{Request, header};
 use super::{
     cluster::Cluster,
     csr::{CSRS, Csr, approval},
+    node::Node,
 };
 
 /// How many requests are in flight at once. Each has its own connection.
@@ -44,4 +45,20 @@ impl Cluster {
             .filter_map(|csr| csr["metadata"]["name"].as_str().map(String::from))
             .collect())
     }
+}
+
+/// Gives the cluster 20 Nodes of 4,000 addresses. Returns a config of 5,000 grants to every node.
+pub async fn make_heavy(cluster: &Cluster) -> Result<String> {
+    let ip =
+        |subnet: usize, index: usize| format!("10.{subnet}.{}.{}", index / 200, 1 + index % 200);
+    in_parallel(0..20, async |node| {
+        let ips: String = (0..4000)
+            .map(|index| format!("InternalIP={} ", ip(100 + node, index)))
+            .collect();
+        let node = Node::new(&format!("heavy-{node}"), &ips);
+        cluster.admin().register(&node).await?.ok()
+    })
+    .await?;
+    let grants = (0..5000).map(|index| format!("- {{nodes: '*', networks: [{}]}}\n", ip(2, index)));
+    Ok(format!("extraAddresses:\n{}", String::from_iter(grants)))
 }

@@ -3,6 +3,7 @@
 use std::{fs, time::Duration};
 
 use anyhow::{Context, Result};
+use rustix::process::{Resource, getrlimit, setrlimit};
 
 /// The resident memory now, in MiB.
 pub fn resident_mib(process: u32) -> Result<f64> {
@@ -48,4 +49,11 @@ pub fn cpu_time(process: u32) -> Result<Duration> {
 /// How many files and sockets it has open.
 pub fn open_files(process: u32) -> Result<usize> {
     Ok(fs::read_dir(format!("/proc/{process}/fd"))?.count())
+}
+
+/// Lets this process, and those that it starts, open as many files as the system allows.
+pub fn raise_open_file_limit() -> Result<()> {
+    let mut limit = getrlimit(Resource::Nofile);
+    limit.current = limit.maximum;
+    Ok(setrlimit(Resource::Nofile, limit)?)
 }

@@ -5,7 +5,7 @@ mod connections;
 mod scrapers;
 
 use anyhow::{Context, Result, ensure};
-use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit, setrlimit};
+use rustix::process::{Pid, Resource, Rlimit, prlimit};
 use serde_json::Value;
 use tokio::{runtime, task::block_in_place};
 use tokio_util::sync::CancellationToken;
@@ -24,15 +24,7 @@ const HEAD: &str = "POST /validate HTTP/1.1\r\nHost: nodevet\r\nContent-Type: ap
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 async fn bad_clients_do_not_keep_good_ones_out() -> Result<()> {
-    // nodevet inherits this.
-    let files = getrlimit(Resource::Nofile);
-    setrlimit(
-        Resource::Nofile,
-        Rlimit {
-            current: files.maximum,
-            ..files
-        },
-    )?;
+    usage::raise_open_file_limit()?;
 
     let cluster = Cluster::builder().crds([Crd::MACHINE_API]).start().await?;
     // The cap also counts the unused part of each thread's stack.
