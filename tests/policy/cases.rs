@@ -112,7 +112,7 @@ fn set_up(case: &Value) -> Result<MemoryCluster> {
                 .is_none_or(|name| object["metadata"]["name"] == name)
         };
         let row = Row::all()
-            .find(|row| object["kind"] == row.kind() && is_named(row))
+            .find(|row| object["kind"] == row.resource().kind && is_named(row))
             .context("an object of no known kind")?;
         row.convert(object)?
             .context("an object with no record")?

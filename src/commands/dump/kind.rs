@@ -82,7 +82,8 @@ const fn kind(group: &'static str, name: &'static str) -> ObjectKind {
 }
 
 pub fn of_row(row: Row) -> ObjectKind {
-    kind(row.group(), row.kind())
+    let resource = row.resource();
+    kind(resource.group, resource.kind)
 }
 
 /// For an object that has a `kind`. `None` if that is of no interest: other groups have Nodes too.

@@ -73,7 +73,7 @@ impl Connection {
         options: ClientOptions,
     ) -> Result<Self, ConnectionError> {
         let peer = Arc::default();
-        let client = transport::client(config.clone(), &options, &peer)?;
+        let client = transport::client(&config, &options, &peer)?;
         Ok(Self(Arc::new(Inner {
             active: watch::Sender::new(ActiveClient { client, config }),
             server_changed: Notify::new(),
@@ -102,7 +102,7 @@ impl Connection {
 
     /// Uses `config` for all further calls. Watches start over only if it names another server.
     pub(crate) fn set_config(&self, config: Config) -> Result<(), ConnectionError> {
-        let client = transport::client(config.clone(), &self.0.options, &self.0.peer)?;
+        let client = transport::client(&config, &self.0.options, &self.0.peer)?;
         let is_same_server = self.has_server_of(&config);
         self.0.active.send_replace(ActiveClient { client, config });
         if !is_same_server {

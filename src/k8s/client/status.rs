@@ -38,5 +38,11 @@ pub struct SourceState {
     pub error: Option<String>,
 }
 
+impl SourceState {
+    pub fn is_current(&self) -> bool {
+        self.status.as_ref().is_some_and(SyncStatus::is_current)
+    }
+}
+
 /// By the source's name.
 pub type States = BTreeMap<String, SourceState>;

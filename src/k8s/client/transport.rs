@@ -52,11 +52,11 @@ struct Transport {
 
 /// It never retries: callers back off themselves, and must learn at once that the server is in trouble.
 pub fn client(
-    config: Config,
+    config: &Config,
     options: &ClientOptions,
     peer: &Arc<Peer>,
 ) -> Result<Client, ConnectionError> {
-    build(config, options, peer.clone()).map_err(|error| ConnectionError::new(&*error))
+    build(config.clone(), options, peer.clone()).map_err(|error| ConnectionError::new(&*error))
 }
 
 fn build(mut config: Config, options: &ClientOptions, peer: Arc<Peer>) -> Result<Client, BoxError> {

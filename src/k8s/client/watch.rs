@@ -286,7 +286,7 @@ impl<T: Object> Watcher<'_, T> {
                 ended => return ended,
             }
         }
-        let was_read = matches!(self.state.reported.status, Some(SyncStatus::Current(_)));
+        let was_read = self.state.reported.is_current();
         self.refusals = if was_read { 1 } else { self.refusals + 1 };
         if self.state.change_to(SyncStatus::Forbidden, Some(&refusal)) {
             if source.is_vital {

@@ -144,11 +144,14 @@ fn requested_sans(info: &[u8]) -> Result<Option<Vec<Entry>>, BadRequest> {
     let mut found = None;
     for extension in extensions {
         let extension: X509Extension = whole(extension)?;
+        if !seen.insert(extension.oid.clone()) {
+            return Err(BadRequest::Repeated);
+        }
+        if extension.oid == OID_X509_EXT_SUBJECT_ALT_NAME {
+            found = Some(sans(extension.value)?);
+            continue;
+        }
         match extension.parsed_extension() {
-            _ if !seen.insert(extension.oid.clone()) => return Err(BadRequest::Repeated),
-            _ if extension.oid == OID_X509_EXT_SUBJECT_ALT_NAME => {
-                found = Some(sans(extension.value)?)
-            }
             ParsedExtension::BasicConstraints(constraints) if constraints.ca => {
                 return Err(BadRequest::Authority);
             }

@@ -92,6 +92,7 @@ impl Selection {
         }
     }
 
+    /// The selected Clusters of one namespace, or of all.
     pub fn clusters(&self, management: &Connection, namespace: Option<&str>) -> ApiSource {
         ApiSource::discovered(management, MachineApi::ClusterApi.group(), "clusters")
             .selecting(namespace, self.selector.as_deref())

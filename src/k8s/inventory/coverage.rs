@@ -35,9 +35,8 @@ pub enum BlindSpot {
 impl Sources {
     pub fn blind_spots(&self, inventory: &Inventory) -> Vec<BlindSpot> {
         let mut found = Vec::new();
-        let health = inventory.health.borrow().clone();
         for api in self.scope.apis.keys() {
-            if health.is_absent(*api) {
+            if inventory.health.borrow().machines.get(api) == Some(&SyncStatus::Absent) {
                 found.push(BlindSpot::MachineApiAbsent(api.group()));
             }
         }

@@ -132,9 +132,8 @@ impl PublishedReader {
         if seen.are_maps_current != Some(true) || seen.is_lease_current != Some(true) {
             return Err(PublishedError::Unwatched);
         }
-        let was_current = matches!(self.reported.status, Some(SyncStatus::Current(_)));
         let grace = match Publication::verify(&seen.maps) {
-            Err(PublishedError::Inconsistent) if was_current => {
+            Err(PublishedError::Inconsistent) if self.reported.is_current() => {
                 let since = self.inconsistent_since.get_or_insert_with(Instant::now);
                 WRITE_GRACE
                     .checked_sub(since.elapsed())

@@ -12,7 +12,7 @@ use crate::{
 #[derive(Clone, Debug, Default)]
 pub struct Health {
     pub(super) knows_nodes: bool,
-    machines: BTreeMap<MachineApi, SyncStatus>,
+    pub(super) machines: BTreeMap<MachineApi, SyncStatus>,
     /// The last version that each Machine API was read in.
     pub(super) versions: BTreeMap<MachineApi, String>,
     /// Whether the operator named the Machine APIs, which makes each of them required.
@@ -67,10 +67,6 @@ impl Health {
             Some(SyncStatus::Forbidden) => !self.are_apis_named && !self.versions.is_empty(),
             Some(SyncStatus::Stale) | None => false,
         }
-    }
-
-    pub(super) fn is_absent(&self, api: MachineApi) -> bool {
-        self.machines.get(&api) == Some(&SyncStatus::Absent)
     }
 
     pub(super) fn set(&mut self, row: Row, status: SyncStatus) {

@@ -49,16 +49,6 @@ impl Row {
         }
     }
 
-    /// Its objects' `kind`.
-    pub fn kind(self) -> &'static str {
-        self.resource().kind
-    }
-
-    /// Their API group.
-    pub fn group(self) -> &'static str {
-        self.resource().group
-    }
-
     /// Whether the object of its kind with this key is one of its own.
     pub fn covers(self, key: &Key) -> bool {
         let Resource {
