@@ -296,9 +296,3 @@ pub fn unused_primary(cluster: &Cluster, config: &Config) -> Option<String> {
 
     Some(format!("no node is on networks.primary ({primary})"))
 }
-
-/// No object gives a prefix length, so the usual one stands in: /24 or /64.
-pub fn usual_subnet(ip: std::net::IpAddr) -> ipnet::IpNet {
-    let prefix = if ip.is_ipv4() { 24 } else { 64 };
-    ipnet::IpNet::new(ip, prefix).unwrap_or(ip.into()).trunc()
-}

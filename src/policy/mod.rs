@@ -39,6 +39,6 @@ pub use matching::{Matched, Step};
 pub use model::{
     Address, AddressDigest, AddressError, AddressType, DnsName, Entry, Fact, Facts, Gate, Identity,
     MAX_ADDRESSES, Machine, MachineApi, MachineId, Networks, Node, NodeName, Reason, Role,
-    is_usable,
+    is_usable, usual_subnet,
 };
 pub use verdict::{ConfigChange, Related, Verdict, Violation};

@@ -12,10 +12,10 @@ use serde::Serialize;
 
 use crate::{
     commands::{
-        snapshot::{Snapshot, usual_subnet},
+        snapshot::Snapshot,
         terminal::{HEADING, paint},
     },
-    policy::{Config, Entry},
+    policy::{Config, Entry, usual_subnet},
 };
 
 /// How many of a network's nodes are named.

@@ -10,11 +10,8 @@ use itertools::Itertools;
 
 use super::diagnosis::{CheckResult, NodeCheck};
 use crate::{
-    commands::{
-        denials::Denials,
-        snapshot::{Snapshot, usual_subnet},
-    },
-    policy::{self, Config, Node},
+    commands::{denials::Denials, snapshot::Snapshot},
+    policy::{self, Config, Node, usual_subnet},
 };
 
 const WHERE: &str = "(docs/recipes.md says where)";

@@ -16,8 +16,8 @@ use super::{
     yaml::texts,
 };
 use crate::{
-    commands::{snapshot::usual_subnet, terminal::first_few},
-    policy::{AddressType, Entry, Gate, Networks, Node, Reason},
+    commands::terminal::first_few,
+    policy::{AddressType, Entry, Gate, Networks, Node, Reason, usual_subnet},
 };
 
 /// Of the IPs that only pending CSRs claim, in one range. Each cuts it into more pieces.

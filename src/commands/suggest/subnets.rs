@@ -12,7 +12,7 @@ use ipnet::IpNet;
 use itertools::Itertools;
 
 use super::suggestion::Suggestion;
-use crate::{commands::snapshot::usual_subnet, policy::Networks};
+use crate::policy::{Networks, usual_subnet};
 
 pub struct Subnets {
     /// Those that the cluster itself names.
