@@ -1,9 +1,8 @@
 //! Small questions to the API server that several commands ask.
 
-use http::header::{CONTENT_TYPE, DATE, WARNING};
-use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
+use http::header::{CONTENT_TYPE, WARNING};
 use k8s_openapi::api::authentication::v1::SelfSubjectReview;
-use kube::{Api, api::PostParams, client::Body};
+use kube::{Api, api::PostParams};
 use serde::{Deserialize, Deserializer, de::Error as _};
 use serde_json::{Value, json};
 
@@ -17,26 +16,6 @@ pub async fn caller(connection: &Connection) -> Option<String> {
     let api = Api::<SelfSubjectReview>::all(connection.client());
     let review = within(api.create(&PostParams::default(), &SelfSubjectReview::default())).await;
     review.ok()?.status?.user_info?.username
-}
-
-/// The time by the API server's clock. A laptop's may be minutes off, and a Lease lasts seconds.
-pub async fn now(connection: &Connection) -> Timestamp {
-    let date = async {
-        let response = within(get(connection, "/version".into())).await.ok()?;
-        DateTimeParser::new()
-            .parse_timestamp(response.headers().get(DATE)?)
-            .ok()
-    };
-    date.await.unwrap_or_else(Timestamp::now)
-}
-
-/// The answer as it is, whatever its status.
-pub async fn get(connection: &Connection, path: String) -> kube::Result<http::Response<Body>> {
-    let request = http::Request::get(path).body(Body::empty());
-    connection
-        .client()
-        .send(request.map_err(kube::Error::HttpError)?)
-        .await
 }
 
 /// The answer to a dry-run CREATE of a Node at [`PROBE_IP`]. It stores nothing and writes no Event.

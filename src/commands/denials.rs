@@ -13,12 +13,12 @@ use serde_json::Value;
 use tracing::warn;
 
 use super::{
-    api_server::{self, UntypedObject},
+    api_server::UntypedObject,
     terminal::{BAD, HEADING, MILD, age, first_few, paint},
 };
 use crate::{
     k8s::{
-        client::{ApiError, ApiSource, Connection},
+        client::{ApiError, ApiSource, Connection, CreationOrder},
         denial::{self, RefusedWrite, WriteAction},
         inventory::objects::NodeObject,
     },
@@ -65,7 +65,7 @@ impl Denials {
     }
 
     pub async fn read(connection: &Connection, cluster: &Cluster) -> Result<Self, ApiError> {
-        let now = api_server::now(connection).await;
+        let now = connection.now();
         let mut newest: BTreeMap<NodeName, WriteEvent> = BTreeMap::new();
         let keep_newest = |object: UntypedObject| {
             if let Some(event) = WriteEvent::read(&object, now)
@@ -141,8 +141,7 @@ struct WriteEvent {
     node: NodeName,
     write: RefusedWrite,
     denial: Denial,
-    /// Its time, which has whole seconds, and then its resourceVersion.
-    order: (Timestamp, Option<u64>),
+    order: CreationOrder,
 }
 
 impl WriteEvent {
@@ -167,7 +166,7 @@ impl WriteEvent {
             node,
             write,
             denial,
-            order: (created, event.meta.resource_version.parse().ok()),
+            order: event.meta.order(),
         })
     }
 
@@ -175,7 +174,7 @@ impl WriteEvent {
     fn still_holds(&self, cluster: &Cluster) -> bool {
         let refresh = self.write.refresh_seconds;
         let longest = refresh.saturating_add(SLOWEST_RETRY_SECONDS);
-        let node = cluster.node(self.node.as_str());
+        let node = cluster.node(&self.node);
         let stored = node.map(|node| denial::address_list(&node.addresses));
         self.denial.age_seconds.unsigned_abs() <= longest && stored == self.write.kept
     }
@@ -186,7 +185,7 @@ impl WriteEvent {
             return false;
         };
         let nodes = ApiSource::v1(connection, "", "nodes");
-        let node = nodes.get::<NodeObject>("v1", self.node.as_str()).await;
+        let node = nodes.get::<NodeObject>("v1", &self.node).await;
         node.ok()
             .flatten()
             .is_some_and(|node| node.heartbeat() != heartbeat)

@@ -233,11 +233,7 @@ impl<'a> EntryBuilder<'a> {
         };
         if verdict.gate == Gate::Webhook {
             entry.exempt = self.config.exempts_node(&verdict.node);
-            entry.denial = self
-                .denials
-                .of(verdict.node.as_str())
-                .cloned()
-                .map(Box::new);
+            entry.denial = self.denials.of(&verdict.node).cloned().map(Box::new);
         }
         entry
     }

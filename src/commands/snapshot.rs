@@ -8,13 +8,13 @@ use serde_json::Value;
 
 use crate::{
     k8s::{
-        client::Object,
+        client::CreationOrder,
         csr::{ApprovedCsr, Csr, CsrObject, ForeignApproval, still_needed},
         inventory::table::{Record, Row},
     },
     policy::{
-        AddressType, Cluster, Config, Entry, Gate, MAX_ADDRESSES, MachineApi, MachineId, Node,
-        NodeName, Verdict, View,
+        AddressType, Cluster, Config, Entry, Gate, MAX_ADDRESSES, MachineId, Node, NodeName,
+        Verdict, View,
     },
 };
 
@@ -43,11 +43,8 @@ pub struct Snapshot {
     pub unreadable: usize,
     approved: Vec<ApprovedCsr>,
     /// Each node's newest approved CSR of each kind.
-    last_approved: HashMap<(NodeName, Gate), CsrOrder>,
+    last_approved: HashMap<(NodeName, Gate), CreationOrder>,
 }
-
-/// A CSR's creation time, which has whole seconds, and then its resourceVersion.
-pub type CsrOrder = (Option<Timestamp>, Option<u64>);
 
 /// What a snapshot takes from one object.
 pub enum Content {
@@ -69,7 +66,6 @@ pub struct NodeNotes {
 
 pub struct Approval {
     csr: ApprovedCsr,
-    order: CsrOrder,
     /// The request, if it is a joining host's and kube-controller-manager did not approve it.
     join: Option<Csr>,
     foreign: Option<ForeignApproval>,
@@ -112,7 +108,7 @@ impl Snapshot {
                     .last_approved
                     .entry((csr.node.clone(), csr.gate))
                     .or_default();
-                *last = approval.order.max(*last);
+                *last = csr.order.max(*last);
                 self.approved.push(csr);
                 self.joins.extend(approval.join);
                 self.foreign.extend(approval.foreign);
@@ -123,11 +119,6 @@ impl Snapshot {
         }
     }
 
-    pub fn machine_count(&self) -> usize {
-        let counts = MachineApi::ALL.map(|api| self.cluster.machines(api).count());
-        counts.iter().sum()
-    }
-
     /// How long a CSR has waited, in seconds.
     pub fn waited(&self, csr: &Csr) -> i64 {
         let created = csr.meta.creation_timestamp;
@@ -135,19 +126,19 @@ impl Snapshot {
     }
 
     /// The node's newest approved CSR of this kind.
-    pub fn last_approved(&self, node: &NodeName, gate: Gate) -> Option<CsrOrder> {
+    pub fn last_approved(&self, node: &NodeName, gate: Gate) -> Option<CreationOrder> {
         self.last_approved.get(&(node.clone(), gate)).copied()
     }
 
     /// Whether a pending CSR is a leftover. A kubelet never deletes those that it has given up.
     pub fn is_superseded(&self, csr: &Csr) -> bool {
         // The approved one is soon deleted. After that, only a node that works shows that it came.
-        let node = self.cluster.node(csr.node.as_str());
+        let node = self.cluster.node(&csr.node);
         let has_outlived_approval = self.taken.is_some()
             && csr.gate == Gate::Client
             && node.is_some_and(|node| node.is_ready)
             && self.waited(csr) > APPROVED_CSR_TTL.as_secs();
-        has_outlived_approval || self.last_approved(&csr.node, csr.gate) > Some(order_of(csr))
+        has_outlived_approval || self.last_approved(&csr.node, csr.gate) > Some(csr.meta.order())
     }
 
     /// Each node's newest pending CSR of each kind, if the node still needs it.
@@ -180,7 +171,6 @@ impl Content {
             let pending = request.pending().map(Box::new);
             return Ok(pending.map_or(Self::OtherCsr, Self::Pending));
         };
-        let order = (csr.created, request.meta().resource_version.parse().ok());
 
         let mut join = None;
         if csr.identity.is_some() && !conditions(object).any(|it| it["reason"] == "AutoApproved") {
@@ -190,12 +180,7 @@ impl Content {
                 .filter(|join| join.bad_request().is_none());
         }
         let foreign = request.foreign_approval();
-        Ok(Self::Approved(Box::new(Approval {
-            csr,
-            order,
-            join,
-            foreign,
-        })))
+        Ok(Self::Approved(Box::new(Approval { csr, join, foreign })))
     }
 
     /// How many of a Node's addresses are malformed.
@@ -281,18 +266,10 @@ fn conditions(object: &Value) -> impl Iterator<Item = &Value> {
         .flatten()
 }
 
-pub fn order_of(csr: &Csr) -> CsrOrder {
-    let version = csr.meta.resource_version.parse().ok();
-    (csr.meta.creation_timestamp, version)
-}
-
 /// What to say if `networks.primary` has no node on it, as after a typing error.
 pub fn unused_primary(cluster: &Cluster, config: &Config) -> Option<String> {
     let primary = &config.networks.primary;
-    let mut ips = cluster.nodes().flat_map(|node| node.ips()).peekable();
-    if primary.is_empty() || ips.peek().is_none() || ips.any(|ip| primary.contains(ip)) {
-        return None;
-    }
-
-    Some(format!("no node is on networks.primary ({primary})"))
+    cluster
+        .has_no_node_on(primary)
+        .then(|| format!("no node is on networks.primary ({primary})"))
 }

@@ -24,6 +24,6 @@ impl ClusterContext {
     /// Whether the cached Node is Ready.
     pub fn is_ready(&self, node: &NodeName) -> bool {
         self.inventory
-            .read(|view| view.node(node.as_str()).is_some_and(|node| node.is_ready))
+            .read(|view| view.node(node).is_some_and(|node| node.is_ready))
     }
 }

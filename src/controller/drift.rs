@@ -121,7 +121,7 @@ impl Drift {
             ..
         } = &*self.context;
         let audit = inventory.read(|view| {
-            let node = view.node(name.as_str())?;
+            let node = view.node(name)?;
             Some((
                 node.uid.clone(),
                 view.audit(node).violations,
@@ -182,7 +182,7 @@ impl Drift {
             return;
         };
         let notice = self.context.inventory.read(|view| {
-            let node = view.node(name.as_str())?;
+            let node = view.node(name)?;
             let verdict = view.audit(node);
             self.context.notices.draft(
                 &verdict,

@@ -14,7 +14,7 @@ const DEFAULT_SECONDS: i32 = 40;
 /// Whether a kubelet is running as this node.
 pub async fn is_running(connection: &Connection, node: &NodeName) -> Result<bool, ApiError> {
     let api = Api::<Lease>::namespaced(connection.client(), NAMESPACE);
-    let lease = get_named(&api, node.as_str()).await?;
+    let lease = get_named(&api, node).await?;
     Ok(lease.is_some_and(|lease| is_fresh(&lease, connection.now())))
 }
 

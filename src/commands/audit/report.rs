@@ -83,7 +83,7 @@ impl AuditReport {
         Self {
             totals: format!(
                 "{}; {}; {}.",
-                count(snapshot.machine_count(), "Machine"),
+                count(snapshot.cluster.machine_count(), "Machine"),
                 tally(&nodes, "Node"),
                 tally(&csrs, "pending CSR")
             ),

@@ -10,7 +10,6 @@ use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 
 use crate::{
-    commands::api_server,
     k8s::client::{ApiError, Connection, within},
     text,
 };
@@ -50,7 +49,7 @@ pub enum ServingCertificate {
 
 pub async fn call(connection: &Connection, node: &str) -> CallOutcome {
     let deadline = Instant::now() + DEADLINE;
-    let get = |path| api_server::get(connection, format!("/api/v1/nodes/{node}/proxy/{path}"));
+    let get = |path| get(connection, format!("/api/v1/nodes/{node}/proxy/{path}"));
     let (head, body) = match timeout_at(deadline, get("metrics")).await {
         Ok(Ok(response)) => response.into_parts(),
         Ok(Err(error)) => return CallOutcome::Unusable(0, ApiError::from(error).to_string()),
@@ -99,11 +98,20 @@ pub async fn call(connection: &Connection, node: &str) -> CallOutcome {
 /// Whether the caller may call every kubelet. It asks about a name that no Node can have, so that
 /// no kubelet can forge the answer.
 pub async fn may_call_all(connection: &Connection) -> Result<bool, ApiError> {
-    let call = api_server::get(
+    let call = get(
         connection,
         "/api/v1/nodes/NO_SUCH_NODE/proxy/metrics".into(),
     );
     Ok(within(call).await?.status() != StatusCode::FORBIDDEN)
+}
+
+/// The answer as it is, whatever its status.
+async fn get(connection: &Connection, path: String) -> kube::Result<http::Response<Body>> {
+    let request = http::Request::get(path).body(Body::empty());
+    connection
+        .client()
+        .send(request.map_err(kube::Error::HttpError)?)
+        .await
 }
 
 fn failure(code: u16, text: &str) -> CallOutcome {

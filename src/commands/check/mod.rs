@@ -87,8 +87,7 @@ pub async fn run(args: CheckArgs) -> Result<bool, CommandError> {
     progress::doing("listing Nodes");
     let input = CheckInput::read(workload, &args).await?;
     let is_unknown = |name: &&NodeName| {
-        input.snapshot.cluster.node(name.as_str()).is_none()
-            && input.denials.of(name.as_str()).is_none()
+        input.snapshot.cluster.node(name).is_none() && input.denials.of(name).is_none()
     };
     let missing = input
         .chosen
@@ -216,11 +215,9 @@ impl CheckInput {
             .await
             .map_err(CommandError::call("call a kubelet"))?;
         let nodes = self.snapshot.cluster.nodes();
-        let nodes = nodes
-            .filter(|it| self.is_chosen(it.name.as_str()))
-            .collect_vec();
+        let nodes = nodes.filter(|it| self.is_chosen(&it.name)).collect_vec();
         let mut calls = stream::iter(&nodes)
-            .map(async |node| (*node, call::call(connection, node.name.as_str()).await))
+            .map(async |node| (*node, call::call(connection, &node.name).await))
             .buffer_unordered(CALLS_AT_ONCE);
         let mut outcomes = Vec::new();
         while let Some(call) = calls.next().await {

@@ -5,7 +5,7 @@ use tracing::warn;
 use super::{ClusterFlags, Installation, LoadedConfig};
 use crate::{
     commands::{
-        api_server::{self, UntypedObject},
+        api_server::UntypedObject,
         error::CommandError,
         snapshot::{Content, NodeNotes, Snapshot},
     },
@@ -71,7 +71,7 @@ impl Workload {
         // To judge another approver, one must know whether a node ran while a host asked for its
         // identity.
         let may_have_run = |ForeignApproval { csr, .. }: &ForeignApproval| {
-            let node = snapshot.cluster.node(csr.node.as_str());
+            let node = snapshot.cluster.node(&csr.node);
             csr.gate == Gate::Client
                 && node.is_some_and(|it| it.is_ready && it.created < csr.meta.creation_timestamp)
         };
@@ -83,7 +83,7 @@ impl Workload {
 
     /// Also notes the time, by which their ages are told.
     pub async fn add_csrs(&self, snapshot: &mut Snapshot) -> Result<(), CommandError> {
-        snapshot.taken = Some(api_server::now(&self.connection).await);
+        snapshot.taken = Some(self.connection.now());
         let add = |csr: UntypedObject| match Content::csr(&csr.fields) {
             Ok(content) => snapshot.add(&csr.meta.name, content),
             Err(cause) => warn!("ignoring CSR {}: {}", csr.meta.key(), text::excerpt(&cause)),

@@ -79,7 +79,7 @@ pub fn read(paths: &[PathBuf], scope: MachineScope) -> Result<Snapshot, CommandE
         let addresses = loader.blanked_addresses;
         warn!("redacted addresses are not checked: {addresses} in all");
     }
-    if loader.snapshot.machine_count() == 0 {
+    if loader.snapshot.cluster.machine_count() == 0 {
         warn!("found no Machines, so every node is judged as one that has none");
     }
     Ok(loader.snapshot)

@@ -16,7 +16,6 @@ use super::{
 use crate::{
     commands::{
         entries::{EntryBuilder, ReportEntry, ShownViolation},
-        snapshot::order_of,
         terminal::{BAD, GOOD, HEADING, Printable, age, paint},
     },
     k8s::{csr::Csr, denial::WriteAction},
@@ -73,7 +72,7 @@ impl Explanation {
         let csrs = builder.snapshot.csrs.values();
         let csrs = csrs
             .filter(|csr| csr.node.as_str() == name)
-            .sorted_by_key(|csr| order_of(csr))
+            .sorted_by_key(|csr| csr.meta.order())
             .map(|csr| Self::of_csr(csr, builder))
             .collect_vec();
         let node = builder.snapshot.cluster.node(name);
@@ -100,7 +99,7 @@ impl Explanation {
 
     fn new((entry, verdict): (ReportEntry, Verdict), builder: &EntryBuilder<'_>) -> Self {
         let cluster = &builder.snapshot.cluster;
-        let node = cluster.node(verdict.node.as_str());
+        let node = cluster.node(&verdict.node);
         let candidates = verdict.matched.candidates.iter().map(|id| {
             let listed = cluster.machine(id).into_iter().flat_map(|it| &it.addresses);
             CandidateMachine {

@@ -7,7 +7,7 @@ use k8s_openapi::api::coordination::v1::Lease;
 use kube::{Api, api::ListParams};
 
 use crate::{
-    commands::{api_server, error::CommandError},
+    commands::error::CommandError,
     k8s::{
         client::{Connection, get_named, within},
         node_lease::NAMESPACE,
@@ -32,11 +32,10 @@ pub async fn read(
     connection: &Connection,
     names: Option<&[NodeName]>,
 ) -> Result<NodeLeases, CommandError> {
-    let now = api_server::now(connection).await;
     let api = Api::<Lease>::namespaced(connection.client(), NAMESPACE);
     let leases = match names {
         Some(names) => {
-            let gets = names.iter().map(|name| get_named(&api, name.as_str()));
+            let gets = names.iter().map(|name| get_named(&api, name));
             try_join_all(gets)
                 .await
                 .map(|found| found.into_iter().flatten().collect())
@@ -49,7 +48,10 @@ pub async fn read(
     let leases = leases.map_err(CommandError::call("read the nodes' Leases"))?;
     let judge = |lease: Lease| {
         let spec = lease.spec?;
-        let age_seconds = now.duration_since(spec.renew_time?.0).as_secs();
+        let age_seconds = connection
+            .now()
+            .duration_since(spec.renew_time?.0)
+            .as_secs();
         let duration = spec.lease_duration_seconds.unwrap_or(0);
         let is_fresh = age_seconds < duration.max(SHORTEST_SECONDS).into();
         Some((

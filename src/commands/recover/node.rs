@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use itertools::Itertools;
 use jiff::Timestamp;
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 
 use super::{
     leases::NodeLeases,
@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     commands::{
-        snapshot::{Snapshot, order_of},
+        snapshot::Snapshot,
         terminal::{age, count},
     },
     k8s::csr::Csr,
@@ -25,7 +25,7 @@ pub const APPROVAL_REASON: &str = "NodevetRecover";
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct NodeRecovery<'a> {
-    #[serde(rename = "node", serialize_with = "as_text")]
+    #[serde(rename = "node")]
     pub name: NodeName,
     pub approved: bool,
     pub refusal: Option<RecoverRefusal>,
@@ -79,7 +79,7 @@ impl<'a> NodeRecovery<'a> {
         may_be_new: bool,
     ) -> Self {
         let view = snapshot.view(config);
-        csrs.sort_by_key(|csr| std::cmp::Reverse(order_of(csr)));
+        csrs.sort_by_key(|csr| std::cmp::Reverse(csr.meta.order()));
         let mut current = csrs.clone();
         current.retain(|csr| !snapshot.is_superseded(csr));
         let position = current
@@ -87,7 +87,7 @@ impl<'a> NodeRecovery<'a> {
             .position(|csr| objection(csr, &view).is_none());
         let chosen = position.map(|position| current[position]);
 
-        let stored = snapshot.cluster.node(name.as_str());
+        let stored = snapshot.cluster.node(name);
         let verdict = view.client(name, None);
         let matched = match stored.map(|node| view.audit(node).matched) {
             Some(matched) if matched.step.is_some() => matched,
@@ -204,8 +204,4 @@ impl CsrSummary {
             created: csr.meta.creation_timestamp,
         }
     }
-}
-
-fn as_text<S: Serializer>(node: &NodeName, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_str(node)
 }

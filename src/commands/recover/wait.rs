@@ -14,7 +14,7 @@ use crate::{
     commands::{
         connect::Workload,
         error::CommandError,
-        snapshot::{Snapshot, order_of},
+        snapshot::Snapshot,
         terminal::{count, tell},
     },
     k8s::csr::{Csr, write_approval},
@@ -132,7 +132,7 @@ impl<'a> Poll<'a> {
             // Only a kubelet that has its new identity can ask after the client CSR.
             let has_asked_since = node
                 .chosen
-                .is_some_and(|csr| approved > Some(order_of(csr)));
+                .is_some_and(|csr| approved > Some(csr.meta.order()));
             let has_certificate =
                 wait.serving_csr.is_some() || node.chosen.is_none() && approved.is_some();
 

@@ -71,7 +71,7 @@ pub async fn lines(workload: &Workload, mut snapshot: Snapshot, flags: &str) -> 
         .values()
         .filter(|csr| csr.gate == Gate::Client);
     for name in client_csrs.map(|csr| &csr.node).unique() {
-        if let Some(node) = snapshot.cluster.node(name.as_str())
+        if let Some(node) = snapshot.cluster.node(name)
             && node.is_ready
             && !node_lease::is_running(&workload.connection, name)
                 .await

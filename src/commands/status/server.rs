@@ -14,7 +14,6 @@ use kube::{Api, ResourceExt, api::ListParams};
 use super::line::{StatusLine, StatusReport, Topic};
 use crate::{
     commands::{
-        api_server,
         connect::{Installation, LoadedConfig},
         progress,
         terminal::{age, count, first_few},
@@ -47,7 +46,7 @@ pub struct Replicas<'a> {
 impl<'a> Replicas<'a> {
     pub async fn read(installation: &'a Installation) -> Self {
         progress::doing("reading the replicas' reports");
-        let now = api_server::now(&installation.connection).await;
+        let now = installation.connection.now();
         let lease = match installation.flags.lease_name() {
             Some(name) => get_lease(installation, &replica_status::lease_name(&name))
                 .await

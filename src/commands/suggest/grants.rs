@@ -111,7 +111,7 @@ fn next_holders(survey: &Survey<'_>, holders: &HostList<'_>) -> BTreeSet<String>
     let patterns = covering(&survey.control_plane);
     let is_covered_worker = |node: &Node| {
         let mut stems = patterns.iter().map(|it| it.trim_end_matches('*'));
-        !node.is_control_plane && stems.any(|stem| node.name.as_str().starts_with(stem))
+        !node.is_control_plane && stems.any(|stem| node.name.starts_with(stem))
     };
     if survey.snapshot.cluster.nodes().any(is_covered_worker) {
         return survey

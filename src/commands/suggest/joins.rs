@@ -144,7 +144,7 @@ fn join_fix<'h>(
         node_client_cert: config.node_client_cert.clone(),
         ..Config::default()
     };
-    if let Some((_, domain)) = host.name.as_str().split_once('.') {
+    if let Some((_, domain)) = host.name.split_once('.') {
         let mut trial = trial();
         trial.domains.extend(domain.parse().ok());
         if could_join(&trial) {

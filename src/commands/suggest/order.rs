@@ -15,7 +15,7 @@ use crate::commands::terminal::first_few;
 const SETTLED: usize = 3;
 
 /// One of two subnets.
-struct Side<'s> {
+struct SubnetVote<'s> {
     subnet: IpNet,
     /// The hosts that are on both, and put this one first.
     voters: &'s HostList<'s>,
@@ -52,7 +52,7 @@ pub fn vote(survey: &Survey<'_>, draft: &mut Suggestion) -> bool {
     }
     for (subnets, voters) in &pairs {
         let pools: BTreeSet<_> = voters.iter().flatten().map(|it| &it.name_pattern).collect();
-        let mut sides = [0, 1].map(|index| Side {
+        let mut sides = [0, 1].map(|index| SubnetVote {
             subnet: subnets[index],
             voters: &voters[index],
             backers: pools
@@ -87,7 +87,7 @@ pub fn vote(survey: &Survey<'_>, draft: &mut Suggestion) -> bool {
     is_needed
 }
 
-impl Side<'_> {
+impl SubnetVote<'_> {
     fn size(&self) -> usize {
         self.backers.iter().map(|hosts| hosts.len()).sum()
     }

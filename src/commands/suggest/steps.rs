@@ -67,7 +67,7 @@ pub fn work_out(snapshot: &Snapshot, given: &LoadedConfig) -> Result<Suggestion,
     draft.summary = format!(
         "Worked out from {} and {}. Healthy under it: {} of {nodes}.",
         count(nodes, "Node"),
-        count(snapshot.machine_count(), "Machine"),
+        count(snapshot.cluster.machine_count(), "Machine"),
         nodes - draft.left_out.len()
     );
     hint_at_trusted_writers(&survey, &mut draft);
@@ -96,7 +96,7 @@ fn leave_out_nodes(survey: &Survey<'_>, draft: &mut Suggestion) {
         if !node.ips().any(policy::is_usable) {
             suspicion = Some("it has no IP".into());
         }
-        draft.leave_out("node", node.name.as_str(), suspicion, &verdict.violations);
+        draft.leave_out("node", &node.name, suspicion, &verdict.violations);
     }
 }
 

@@ -54,7 +54,7 @@ impl<'a> SurveyedHost<'a> {
         Self {
             node,
             machine,
-            name_pattern: patterns::of_node(node.name.as_str()),
+            name_pattern: patterns::of_node(&node.name),
             primary_ips: usable.unique_by(IpAddr::is_ipv4).collect(),
             unconfirmed: node.addresses.iter().collect(),
             reasons: verdict.violations.iter().map(|it| it.reason).collect(),

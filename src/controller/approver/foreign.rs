@@ -118,7 +118,7 @@ async fn review(context: &ClusterContext, seen: &Seen) -> Result<(), ApiError> {
 async fn was_running(connection: &Connection, csr: &Csr, seen: &Seen) -> Result<bool, ApiError> {
     if seen.was_ready.is_none() {
         let nodes = ApiSource::v1(connection, "", "nodes");
-        let node = nodes.get::<NodeObject>("v1", csr.node.as_str()).await?;
+        let node = nodes.get::<NodeObject>("v1", &csr.node).await?;
         if !node.is_some_and(|node| node.was_ready_before(csr.meta.creation_timestamp)) {
             return Ok(false);
         }

@@ -1,10 +1,6 @@
 //! Reads the certificate that a kubelet serves now, for the renewal rule.
 
-use std::{
-    net::{IpAddr, SocketAddr},
-    sync::Arc,
-    time::Duration,
-};
+use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use rustls::{
     ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
@@ -16,7 +12,6 @@ use rustls::{
     pki_types::{CertificateDer, ServerName, UnixTime, pem::PemObject},
     server::ParsedCertificate,
 };
-use serde::Deserialize;
 use tokio::{net::TcpStream, sync::Semaphore, time::timeout};
 use tokio_rustls::TlsConnector;
 use x509_parser::oid_registry::OID_X509_EXT_SUBJECT_ALT_NAME;
@@ -24,11 +19,12 @@ use x509_parser::oid_registry::OID_X509_EXT_SUBJECT_ALT_NAME;
 use crate::{
     controller::tls,
     k8s::{
-        client::{ApiError, ApiSource, Connection, Meta, Object},
+        client::{ApiError, ApiSource, Connection, is_dialable},
         csr::pkcs10::{self, node_of},
+        inventory::objects::FactObject,
     },
     limits::{Budget, Rate},
-    policy::{Entry, Networks, NodeName, Served, View, is_usable},
+    policy::{Entry, Networks, NodeName, Served, View},
 };
 
 const TIMEOUT: Duration = Duration::from_secs(3);
@@ -65,11 +61,11 @@ impl KubeletTarget {
     /// `None` where the rule does not apply: outside OpenShift, or for a Node that says not where it listens.
     pub fn of(view: &View<'_>, node: &NodeName) -> Option<Self> {
         let facts = view.facts();
-        let stored = view.node(node.as_str())?;
+        let stored = view.node(node)?;
         // The node chooses this address, so it must not lead to a cloud's metadata service.
-        let is_dialable = |ip: &IpAddr| ip.is_loopback() || is_usable(*ip);
+
         let address = SocketAddr::new(
-            stored.first_internal_ip().filter(is_dialable)?,
+            stored.first_internal_ip().filter(|ip| is_dialable(*ip))?,
             stored.kubelet_port?,
         );
         Some(Self {
@@ -88,21 +84,6 @@ pub struct Kubelets {
     budget: Budget,
 }
 
-#[derive(Clone, Deserialize)]
-struct HostSubnet {
-    metadata: Meta,
-    #[serde(rename = "egressIPs")]
-    egress_ips: Option<Vec<String>>,
-    #[serde(rename = "egressCIDRs")]
-    egress_cidrs: Option<Vec<String>>,
-}
-
-impl Object for HostSubnet {
-    fn meta(&self) -> &Meta {
-        &self.metadata
-    }
-}
-
 impl Kubelets {
     /// For the kubelets of this cluster.
     pub fn new(connection: &Connection) -> Self {
@@ -115,7 +96,7 @@ impl Kubelets {
     }
 
     pub async fn served(&self, target: &KubeletTarget) -> Result<Served, KubeletError> {
-        if !self.budget.spend(target.node.as_str()) {
+        if !self.budget.spend(&target.node) {
             return Err(KubeletError::Unreachable);
         }
         let _turn = self.dials.acquire().await;
@@ -131,20 +112,11 @@ impl Kubelets {
     }
 
     async fn egress(&self, node: &NodeName) -> Result<Networks, KubeletError> {
-        let subnet = match self
-            .host_subnets
-            .get::<HostSubnet>("v1", node.as_str())
-            .await
-        {
+        let subnet = match self.host_subnets.get("v1", node).await {
             Err(error) if error.code() == Some(403) => None,
             other => other.map_err(KubeletError::HostSubnet)?,
         };
-        let texts = subnet
-            .into_iter()
-            .flat_map(|subnet| [subnet.egress_ips, subnet.egress_cidrs])
-            .flatten()
-            .flatten();
-        Ok(texts.filter_map(|text| Networks::read(&text)).collect())
+        Ok(subnet.map(FactObject::egress_networks).unwrap_or_default())
     }
 }
 

@@ -66,7 +66,7 @@ impl Resolver {
         if names.len() > MAX_NAMES {
             return Err(LookupError::TooManyNames);
         }
-        if !self.budget.spend(node.as_str()) {
+        if !self.budget.spend(node) {
             return Err(LookupError::Busy);
         }
         let lookup = async {

@@ -48,7 +48,7 @@ fn reference(
     machines: &ClusterMachines,
 ) -> Option<ObjectReference> {
     let matched = inventory.read(|view| {
-        let verdict = view.audit(view.node(node.as_str())?);
+        let verdict = view.audit(view.node(node)?);
         verdict.matched.machine().map(|id| id.name.clone())
     });
     let machine = match matched {

@@ -147,7 +147,7 @@ impl Notices {
             let spent = if self.events.is_full() {
                 Err(Spent::ForAll)
             } else {
-                self.budgets[channel as usize].try_spend(notice.node.as_str())
+                self.budgets[channel as usize].try_spend(&notice.node)
             };
             if spent.is_err() {
                 self.dropped.inc();

@@ -96,7 +96,7 @@ impl JoinGuard {
 
     /// Where the Lease cannot be read, a Ready Node counts as running, so that a flood does not open the way.
     async fn is_running(&self, node: &NodeName) -> bool {
-        if self.reads.spend(node.as_str())
+        if self.reads.spend(node)
             && let Ok(Ok(is_running)) = timeout(
                 READ_TIMEOUT,
                 node_lease::is_running(&self.context.connection, node),
@@ -124,7 +124,7 @@ impl JoinGuard {
         // The user's name holds the token's ID, which is public, and never its secret.
         let user = text::excerpt(&review.user.username);
         let message = format!("join {result}: {user} asks for the identity of {verdict}");
-        let target = inventory.read(|view| EventTarget::node(view.node(verdict.node.as_str())));
+        let target = inventory.read(|view| EventTarget::node(view.node(&verdict.node)));
         if let Some(notice) = notices.draft(verdict, target, message) {
             _ = notices.post(Channel::Joins, notice);
         }

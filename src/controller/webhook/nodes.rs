@@ -98,7 +98,7 @@ impl NodeGate {
             Action::Conflict => Reply::failure(
                 409,
                 "AlreadyExists",
-                &format!("nodes \"{}\" already exists", incoming.name.as_str()),
+                &format!("nodes \"{}\" already exists", incoming.name),
             ),
             Action::CannotDecide => {
                 return Err(read_error.map_or(WebhookError::NotSynced, WebhookError::Unconfirmed));
@@ -122,7 +122,7 @@ impl NodeGate {
             let Some(need) = &admission.needs else {
                 return (admission, read_error);
             };
-            let may_read = *has_budget.get_or_insert_with(|| self.reads.spend(name.as_str()));
+            let may_read = *has_budget.get_or_insert_with(|| self.reads.spend(name));
             if *need == Need::Existence {
                 evidence.exists = Some(self.exists(name, may_read).await);
                 continue;
@@ -150,7 +150,7 @@ impl NodeGate {
         }
         self.context
             .inventory
-            .read(|view| view.node(name.as_str()).is_some())
+            .read(|view| view.node(name).is_some())
     }
 
     /// Counts the answer, and tells the operator of one that found fault.

@@ -25,7 +25,7 @@ pub(crate) use self::{
     credentials::{Credentials, client_config, files_named_in},
     dial::is_dialable,
     error::{ApiError, ConnectionError, TIMEOUT, get_named, within},
-    object::{Key, Meta, Object},
+    object::{CreationOrder, Key, Meta, Object},
     options::{ClientOptions, FleetLimits},
     proxy::host_ip,
     signal::Signal,

@@ -50,7 +50,14 @@ impl fmt::Display for Key {
     }
 }
 
+/// An object's creation time, which has whole seconds, and then its resourceVersion.
+pub type CreationOrder = (Option<Timestamp>, Option<u64>);
+
 impl Meta {
+    pub fn order(&self) -> CreationOrder {
+        (self.creation_timestamp, self.resource_version.parse().ok())
+    }
+
     /// That of any object, even one that cannot be read otherwise.
     pub fn of(json: &str) -> Self {
         serde_json::from_str::<Bare>(json)

@@ -1,9 +1,10 @@
 //! Kubelet CSRs that have been approved, by nodevet or by somebody else.
 
-use jiff::Timestamp;
-
 use super::{pending::Csr, pkcs10::BadRequest};
-use crate::policy::{Gate, Identity, NodeName, Verdict, View};
+use crate::{
+    k8s::client::CreationOrder,
+    policy::{Gate, Identity, NodeName, Verdict, View},
+};
 
 /// The condition reason of cluster-machine-approver, and of nodevet's approver too.
 pub const APPROVAL_REASON: &str = "NodeCSRApprove";
@@ -13,7 +14,7 @@ pub const APPROVAL_REASON: &str = "NodeCSRApprove";
 pub struct ApprovedCsr {
     pub node: NodeName,
     pub gate: Gate,
-    pub created: Option<Timestamp>,
+    pub order: CreationOrder,
     /// What it gave a joining host.
     pub identity: Option<Box<Identity>>,
 }

@@ -17,20 +17,13 @@ pub fn still_needed<'c>(
     view: &View<'_>,
     now: Timestamp,
 ) -> Vec<&'c Csr> {
-    // Timestamps have whole seconds.
-    let age_order = |csr: &Csr| {
-        (
-            csr.meta.creation_timestamp,
-            csr.meta.resource_version.parse::<u64>().ok(),
-        )
-    };
     let mut newest: HashMap<(&NodeName, Gate), &Csr> = HashMap::new();
     for csr in pending
         .into_iter()
         .filter(|csr| csr.is_covered(view.config))
     {
         let known = newest.entry((&csr.node, csr.gate)).or_insert(csr);
-        if age_order(csr) > age_order(known) {
+        if csr.meta.order() > known.meta.order() {
             *known = csr;
         }
     }
@@ -38,8 +31,8 @@ pub fn still_needed<'c>(
         let key = (&approved.node, approved.gate);
         let is_superseded = |csr: &&Csr| {
             let created = csr.meta.creation_timestamp;
-            created < approved.created
-                || created == approved.created && !asks_for_stored_ips(csr, view)
+            created < approved.order.0
+                || created == approved.order.0 && !asks_for_stored_ips(csr, view)
         };
         if newest.get(&key).is_some_and(is_superseded) {
             newest.remove(&key);
@@ -51,7 +44,7 @@ pub fn still_needed<'c>(
             .meta
             .creation_timestamp
             .is_none_or(|created| now.duration_since(created) < ABANDONED_AFTER);
-        let node = view.node(csr.node.as_str());
+        let node = view.node(&csr.node);
         match csr.gate {
             Gate::Client => is_recent && !node.is_some_and(|node| node.is_ready),
             _ => is_recent && node.is_some(),
@@ -65,7 +58,7 @@ pub fn still_needed<'c>(
 /// A kubelet asks for the addresses on its Node, and asks again when they change.
 fn asks_for_stored_ips(csr: &Csr, view: &View<'_>) -> bool {
     let stored: Vec<_> = view
-        .node(csr.node.as_str())
+        .node(&csr.node)
         .into_iter()
         .flat_map(Node::ips)
         .collect();

@@ -133,7 +133,7 @@ impl CsrObject {
         Some(ApprovedCsr {
             node,
             gate: self.gate()?,
-            created: self.metadata.creation_timestamp,
+            order: self.metadata.order(),
             identity: identity.map(Box::new),
         })
     }

@@ -1,7 +1,7 @@
 //! Finds where an inventory holds less than the flags and the config expect of it.
 
 use super::{Inventory, Sources};
-use crate::{k8s::client::SyncStatus, policy::MachineApi, text};
+use crate::{k8s::client::SyncStatus, text};
 
 /// A way in which a nodevet that works checks less than it was told to. The message says what to do.
 #[derive(
@@ -46,15 +46,12 @@ impl Sources {
 
         let config = inventory.config();
         let cluster = inventory.cluster.read();
-        let has_machines = MachineApi::ALL
-            .into_iter()
-            .any(|api| cluster.machines(api).next().is_some());
-        if !has_machines && let Some(condition) = self.selection(cluster.nodes().len()) {
+        if cluster.machine_count() == 0
+            && let Some(condition) = self.selection(cluster.nodes().len())
+        {
             found.push(BlindSpot::NoMachineSelected(condition));
         }
-        let primary = &config.networks.primary;
-        let mut ips = cluster.nodes().flat_map(|node| node.ips()).peekable();
-        if !primary.is_empty() && ips.peek().is_some() && !ips.any(|ip| primary.contains(ip)) {
+        if cluster.has_no_node_on(&config.networks.primary) {
             found.push(BlindSpot::PrimaryNetworkUnused);
         }
 

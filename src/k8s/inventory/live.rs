@@ -103,7 +103,7 @@ impl LiveReader {
         let node = name.clone();
         let read = Box::pin(async move {
             inventory.live_reads.fetch_add(1, Relaxed);
-            let object = source.get("v1", node.as_str()).await?;
+            let object = source.get("v1", &node).await?;
             Ok(object.as_ref().and_then(NodeObject::record))
         });
         Ok((name.clone(), self.nodes.run(name.clone(), read).await?))

@@ -149,8 +149,7 @@ impl Inventory {
     pub fn store(&self, record: Record) {
         match record {
             // Nearly every update is a heartbeat, which should not even make a reader wait.
-            Record::Node(name, node)
-                if self.cluster.read().node(name.as_str()) == node.as_ref() => {}
+            Record::Node(name, node) if self.cluster.read().node(&name) == node.as_ref() => {}
             Record::Node(name, node) => {
                 let keys = self.cluster.write().set_node(name.clone(), node);
                 self.changed(&keys, Some(&name));

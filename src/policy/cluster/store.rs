@@ -10,7 +10,9 @@ use super::{
     keys::{DependencyKey, IndexKey, Scope},
     own_cluster::{OwnCluster, Votes},
 };
-use crate::policy::model::{Fact, Facts, Identity, Machine, MachineApi, MachineId, Node, NodeName};
+use crate::policy::model::{
+    Fact, Facts, Identity, Machine, MachineApi, MachineId, Networks, Node, NodeName,
+};
 
 /// Indexed Machines, Nodes and identities, and facts about networks.
 #[derive(Default)]
@@ -108,6 +110,17 @@ impl Cluster {
     /// One Node.
     pub fn node(&self, name: &str) -> Option<&Node> {
         self.nodes.records.get(name).map(Arc::as_ref)
+    }
+
+    /// Whether Nodes have IPs, and none is in `networks`, as after a typing error. False if there are no networks.
+    pub fn has_no_node_on(&self, networks: &Networks) -> bool {
+        let mut ips = self.nodes().flat_map(Node::ips).peekable();
+        !networks.is_empty() && ips.peek().is_some() && !ips.any(|ip| networks.contains(ip))
+    }
+
+    /// How many Machines there are in both APIs.
+    pub fn machine_count(&self) -> usize {
+        self.machines.records.len()
     }
 
     /// What the cluster's other objects say.

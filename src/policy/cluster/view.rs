@@ -77,7 +77,7 @@ impl<'a> View<'a> {
     }
 
     pub(crate) fn has_machines(&self) -> bool {
-        !self.cluster.machines.records.is_empty()
+        self.cluster.machine_count() > 0
     }
 
     pub(crate) fn own_cluster(&self) -> &'a OwnCluster {

@@ -44,7 +44,7 @@ impl AddressError {
 pub struct DnsName(Arc<str>);
 
 /// The name of a Node object. It may look like an IP, and is then no [`DnsName`].
-#[derive(Clone, Debug, Deref, Display, Eq, Hash, Ord, PartialEq, PartialOrd)]
+#[derive(Clone, Debug, Deref, Display, Eq, Hash, Ord, PartialEq, PartialOrd, serde::Serialize)]
 #[deref(forward)]
 pub struct NodeName(Arc<str>);
 

@@ -24,8 +24,19 @@ pub struct FactObject {
     host: Value,
     #[serde(rename = "egressIPs")]
     egress_ips: Value,
+    #[serde(rename = "egressCIDRs")]
+    egress_cidrs: Value,
     /// So has an EndpointSlice.
     endpoints: Value,
+}
+
+impl FactObject {
+    /// A HostSubnet's egress IPs and ranges.
+    pub fn egress_networks(self) -> Networks {
+        let all = items(&self.egress_ips).chain(items(&self.egress_cidrs));
+        all.filter_map(|item| Networks::read(item.as_str()?))
+            .collect()
+    }
 }
 
 impl Object for FactObject {
