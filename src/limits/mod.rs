@@ -9,6 +9,7 @@ use std::{
     time::Duration,
 };
 
+use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use futures::{
     FutureExt,
     future::{BoxFuture, WeakShared},
@@ -25,26 +26,27 @@ pub use self::{
 
 /// Delays that double, with jitter.
 pub struct Backoff {
-    first: Duration,
-    longest: Duration,
-    next: Duration,
+    plan: ExponentialBuilder,
+    delays: ExponentialBackoff,
 }
 
 impl Backoff {
-    /// From `first` up to `longest`. Jitter makes each up to twice as long.
+    /// From `first` up to about `longest`.
     pub fn new(first: Duration, longest: Duration) -> Self {
+        let plan = ExponentialBuilder::new()
+            .with_min_delay(first)
+            .with_max_delay(longest)
+            .without_max_times()
+            .with_jitter();
         Self {
-            first,
-            longest,
-            next: first,
+            plan,
+            delays: plan.build(),
         }
     }
 
     /// The next delay.
     pub fn delay(&mut self) -> Duration {
-        let delay = self.next.mul_f32(1.0 + fastrand::f32());
-        self.next = self.longest.min(2 * self.next);
-        delay
+        self.delays.next().unwrap_or_default()
     }
 
     /// Sleeps for the next delay.
@@ -54,7 +56,7 @@ impl Backoff {
 
     /// Starts over, after a success.
     pub fn reset(&mut self) {
-        self.next = self.first;
+        self.delays = self.plan.build();
     }
 }
 
