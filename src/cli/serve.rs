@@ -15,6 +15,7 @@ use crate::{
     k8s::{
         client::{Connection, Credentials},
         flags::non_empty,
+        inventory::Sources,
         server_flags::{
             CONCURRENCY, MetricsFlags, SHARED_LEASE, ServerFlags, WebhookFlags, bind_address,
         },
@@ -67,18 +68,29 @@ pub async fn run(args: ServeArgs) -> Result<(), Box<dyn Error>> {
     let flags = &args.flags;
     let fleet = fleet_options(flags)?;
     let mut options = server_options(flags, args.tls_profile)?;
-    let mut credentials = Credentials {
-        kubeconfig: non_empty(&flags.kubeconfig).map(PathBuf::from),
-        context: None,
+    // A cluster that has no flag of its own is reached by --kubeconfig.
+    let open = |own: Option<String>| {
+        let kubeconfig = own.or(non_empty(&flags.kubeconfig)).map(PathBuf::from);
+        Connection::open(Credentials {
+            kubeconfig,
+            context: None,
+        })
     };
+    let machines = &flags.machines;
     let Some(fleet) = fleet else {
-        let (workload, sources) = flags.machines.connect(credentials).await?;
+        let scope = machines.scope();
+        let workload = open(machines.workload_kubeconfig()).await?;
+        let management = if machines.management_kubeconfig() == machines.workload_kubeconfig()
+            || scope.from_fleet.is_some()
+        {
+            workload.clone()
+        } else {
+            open(machines.management_kubeconfig()).await?
+        };
+        let sources = Sources::new(&workload, &management, &scope);
         return Ok(server::serve(options, workload, sources).await?);
     };
-    if let (Some(path), _) = flags.machines.kubeconfigs() {
-        credentials.kubeconfig = Some(path.into());
-    }
-    let management = Connection::open(credentials).await?;
+    let management = open(machines.management_kubeconfig()).await?;
     if let (Some(election), None) = (&mut options.election, flags.lease_namespace()) {
         election.namespace = management.client().default_namespace().into();
     }
@@ -143,7 +155,7 @@ fn fleet_options(flags: &ServerFlags) -> Result<Option<FleetOptions>, FlagError>
         "--fleet serves no webhook, so it takes no certificate: run the webhook in each workload cluster",
     )?;
     require(
-        flags.machines.kubeconfigs().1.is_none(),
+        flags.machines.workload_kubeconfig().is_none(),
         "--fleet reads each workload cluster's Secret, so it takes no --workload-cluster-kubeconfig",
     )?;
     require(

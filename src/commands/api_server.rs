@@ -53,7 +53,6 @@ impl DryRun {
 }
 
 /// An object of any kind, with all its fields.
-#[derive(Clone)]
 pub struct UntypedObject {
     pub meta: Meta,
     pub fields: Value,

@@ -8,8 +8,7 @@ use std::{
 use futures::{StreamExt, stream};
 use itertools::Itertools;
 use jiff::Timestamp;
-use serde::Serialize;
-use serde_json::Value;
+use serde::{Deserialize, Serialize};
 use tracing::warn;
 
 use super::{
@@ -49,7 +48,7 @@ pub struct Denial {
 
 /// The newest of each node.
 #[derive(Default)]
-pub struct Denials(BTreeMap<NodeName, Denial>);
+pub struct Denials(BTreeMap<String, Denial>);
 
 impl Denials {
     /// There are none in files. A caller who may not list Events gets a warning.
@@ -66,24 +65,30 @@ impl Denials {
 
     pub async fn read(connection: &Connection, cluster: &Cluster) -> Result<Self, ApiError> {
         let now = connection.now();
-        let mut newest: BTreeMap<NodeName, WriteEvent> = BTreeMap::new();
-        let keep_newest = |object: UntypedObject| {
-            if let Some(event) = WriteEvent::read(&object, now)
-                && event.still_holds(cluster)
+        let mut newest: BTreeMap<String, WriteEvent> = BTreeMap::new();
+        let keep_newest = |object| {
+            if let Some(event) = WriteEvent::read(object, cluster, now)
                 && newest
-                    .get(&event.node)
+                    .get(&event.denial.node)
                     .is_none_or(|known| known.order <= event.order)
             {
-                newest.insert(event.node.clone(), event);
+                newest.insert(event.denial.node.clone(), event);
             }
         };
         let events = ApiSource::v1(connection, "", "events");
         let events = events.selecting(Some("default"), Some(denial::KEY));
         events.list("v1", keep_newest).await?;
 
-        let reads = newest.into_iter().map(async |(node, event)| {
-            let has_passed = event.has_later_heartbeat(connection).await;
-            (!has_passed).then_some((node, event.denial))
+        // A kubelet that was put right sends what is stored already, so only its heartbeat shows that.
+        let nodes = ApiSource::v1(connection, "", "nodes");
+        let reads = newest.into_iter().map(async |(name, event)| {
+            if let Some(heartbeat) = event.heartbeat
+                && let Ok(Some(node)) = nodes.get::<NodeObject>("v1", &name).await
+                && node.heartbeat() != heartbeat
+            {
+                return None;
+            }
+            Some((name, event.denial))
         });
         let current: Vec<_> = stream::iter(reads)
             .buffer_unordered(READS_AT_ONCE)
@@ -109,8 +114,7 @@ impl Denial {
             WriteAction::Repaired => MILD,
         };
         let what = if self.exists { "write" } else { "CREATE" };
-        let summary = format!("{what} {}: {}", self.action, self.reason);
-        paint(style, summary)
+        paint(style, format!("{what} {}: {}", self.action, self.reason))
     }
 }
 
@@ -138,56 +142,44 @@ pub fn write_all(out: &mut dyn Write, denials: &[Denial]) -> io::Result<()> {
 }
 
 struct WriteEvent {
-    node: NodeName,
-    write: RefusedWrite,
     denial: Denial,
+    /// The Node's at the time, if its kubelet's write was denied.
+    heartbeat: Option<String>,
     order: CreationOrder,
 }
 
 impl WriteEvent {
-    fn read(event: &UntypedObject, now: Timestamp) -> Option<Self> {
-        let field = |pointer: &str| event.fields.pointer(pointer).and_then(Value::as_str);
-        let record = event.fields["metadata"]["annotations"][denial::KEY].as_str()?;
+    /// Also `None` once a lasting fault would have a newer Event, or the Node's addresses have
+    /// changed.
+    fn read(event: UntypedObject, cluster: &Cluster, now: Timestamp) -> Option<Self> {
+        let UntypedObject { meta, fields } = event;
+        let record = fields["metadata"]["annotations"][denial::KEY].as_str()?;
         let write: RefusedWrite = serde_json::from_str(record).ok()?;
-        let node: NodeName = field("/involvedObject/name")?.parse().ok()?;
-        let created = event.meta.creation_timestamp?;
-        let message = field("/message")?;
-        let message = message.strip_prefix(&format!("{}: ", write.action));
-        let denial = Denial {
-            node: node.to_string(),
-            action: write.action,
-            reason: serde_json::from_value(event.fields["reason"].clone()).ok()?,
-            addresses: write.written.iter().map(|it| text::excerpt(it)).collect(),
-            exists: write.kept.is_some(),
-            message: text::clip(&text::printable(message?), 1500),
-            age_seconds: now.duration_since(created).as_secs().max(0),
-        };
+        let node: NodeName = fields["involvedObject"]["name"].as_str()?.parse().ok()?;
+        let created = meta.creation_timestamp?;
+        let age_seconds = now.duration_since(created).as_secs().max(0);
+        let longest = write.refresh_seconds.saturating_add(SLOWEST_RETRY_SECONDS);
+        let stored = cluster
+            .node(&node)
+            .map(|it| denial::address_list(&it.addresses));
+        if age_seconds.unsigned_abs() > longest || stored != write.kept {
+            return None;
+        }
+        let message = fields["message"]
+            .as_str()?
+            .strip_prefix(&format!("{}: ", write.action))?;
         Some(Self {
-            node,
-            write,
-            denial,
-            order: event.meta.order(),
+            denial: Denial {
+                node: node.to_string(),
+                action: write.action,
+                reason: Reason::deserialize(&fields["reason"]).ok()?,
+                addresses: write.written.iter().map(|it| text::excerpt(it)).collect(),
+                exists: write.kept.is_some(),
+                message: text::clip(&text::printable(message), 1500),
+                age_seconds,
+            },
+            heartbeat: write.heartbeat,
+            order: meta.order(),
         })
-    }
-
-    /// False once a lasting fault would have a newer Event, or the Node's addresses have changed.
-    fn still_holds(&self, cluster: &Cluster) -> bool {
-        let refresh = self.write.refresh_seconds;
-        let longest = refresh.saturating_add(SLOWEST_RETRY_SECONDS);
-        let node = cluster.node(&self.node);
-        let stored = node.map(|node| denial::address_list(&node.addresses));
-        self.denial.age_seconds.unsigned_abs() <= longest && stored == self.write.kept
-    }
-
-    /// A kubelet that was put right sends what is stored already, so only its heartbeat shows that.
-    async fn has_later_heartbeat(&self, connection: &Connection) -> bool {
-        let Some(heartbeat) = &self.write.heartbeat else {
-            return false;
-        };
-        let nodes = ApiSource::v1(connection, "", "nodes");
-        let node = nodes.get::<NodeObject>("v1", &self.node).await;
-        node.ok()
-            .flatten()
-            .is_some_and(|node| node.heartbeat() != heartbeat)
     }
 }

@@ -1,12 +1,7 @@
 //! The flags that say where Machines are, which the server and the commands share.
 
-use crate::{
-    k8s::{
-        client::{Connection, ConnectionError, Credentials},
-        inventory::{FromFleet, MachineScope, Sources},
-    },
-    policy::MachineApi,
-};
+use super::inventory::{FromFleet, MachineScope};
+use crate::policy::MachineApi;
 
 /// Where Machines are. An empty value is the same as none, as in Go.
 #[derive(Clone, Debug, clap::Args)]
@@ -59,44 +54,19 @@ impl MachineFlags {
         }
     }
 
-    /// The files that name the management cluster and the workload cluster.
-    pub fn kubeconfigs(&self) -> (Option<&str>, Option<&str>) {
-        [
-            &self.management_cluster_kubeconfig,
-            &self.workload_cluster_kubeconfig,
-        ]
-        .map(|flag| flag.as_deref().filter(|path| !path.is_empty()))
-        .into()
+    /// The file that names the cluster with the Machines.
+    pub fn management_kubeconfig(&self) -> Option<String> {
+        non_empty(&self.management_cluster_kubeconfig)
     }
 
-    /// The workload cluster, and the sources in both. A cluster that has no flag of its own is reached by `default`.
-    pub async fn connect(
-        &self,
-        default: Credentials,
-    ) -> Result<(Connection, Sources), ConnectionError> {
-        let open = |own: Option<&str>| {
-            let own = own.map(|path| Credentials {
-                kubeconfig: Some(path.into()),
-                context: None,
-            });
-            Connection::open(own.unwrap_or(default.clone()))
-        };
-        let (management_flag, workload_flag) = self.kubeconfigs();
-        let scope = self.scope();
-        let workload = open(workload_flag).await?;
-        let management = if management_flag == workload_flag || scope.from_fleet.is_some() {
-            workload.clone()
-        } else {
-            open(management_flag).await?
-        };
-        let sources = Sources::new(&workload, &management, &scope);
-        Ok((workload, sources))
+    /// The file that names the cluster with the Nodes.
+    pub fn workload_kubeconfig(&self) -> Option<String> {
+        non_empty(&self.workload_cluster_kubeconfig)
     }
 }
 
-/// `None` for an empty value.
-pub fn non_empty(flag: &Option<String>) -> Option<String> {
-    flag.clone().filter(|value| !value.is_empty())
+pub fn non_empty(value: &Option<String>) -> Option<String> {
+    value.clone().filter(|value| !value.is_empty())
 }
 
 /// Checks a namespace's name, which goes into URLs.

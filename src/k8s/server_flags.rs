@@ -317,6 +317,28 @@ mod tests {
         assert!(parsed("--leader-elect=off").lease_name().is_none());
     }
 
+    /// The server would refuse these, and its Deployment must still be found.
+    #[test]
+    fn reads_flags_that_do_not_go_together() {
+        let flags = parsed(
+            "--machines-from-fleet=a --machine-selector=b --tls-secret=a/b \
+             --leader-elect-retry-period=0s --metrics-cert-file=a",
+        );
+        assert_eq!(flags.lease_name().as_deref(), Some(SHARED_LEASE));
+    }
+
+    #[test]
+    fn a_fleet_has_its_lease_beside_its_pods() {
+        let flag = "--leader-elect-resource-namespace";
+        for (line, namespace) in [
+            (format!("{flag}="), Some(APPROVER_NAMESPACE)),
+            (format!("--fleet {flag}={APPROVER_NAMESPACE}"), None),
+            (format!("--fleet {flag}=a"), Some("a")),
+        ] {
+            assert_eq!(parsed(&line).lease_namespace(), namespace, "{line}");
+        }
+    }
+
     #[test]
     fn leaves_out_only_what_it_cannot_read() {
         let flags = parsed(

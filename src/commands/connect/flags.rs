@@ -50,15 +50,15 @@ impl ClusterFlags {
 
     /// To the cluster that has the Nodes.
     pub async fn connect_workload(&self) -> Result<Connection, CommandError> {
-        self.connect(self.machines.kubeconfigs().1).await
+        self.connect(self.machines.workload_kubeconfig()).await
     }
 
     /// To the cluster that has the Machines.
     pub async fn connect_management(&self) -> Result<Connection, CommandError> {
-        self.connect(self.machines.kubeconfigs().0).await
+        self.connect(self.machines.management_kubeconfig()).await
     }
 
-    async fn connect(&self, own_kubeconfig: Option<&str>) -> Result<Connection, CommandError> {
+    async fn connect(&self, own_kubeconfig: Option<String>) -> Result<Connection, CommandError> {
         let Some(path) = own_kubeconfig else {
             return self.kubectl.connect().await;
         };

@@ -159,7 +159,7 @@ impl Installation {
 
     /// Whether it serves the cluster that it runs in.
     pub fn is_local(&self) -> bool {
-        !self.is_fleet() && self.flags.machines.kubeconfigs().1.is_none()
+        !self.is_fleet() && self.flags.machines.workload_kubeconfig().is_none()
     }
 
     pub async fn config(&self) -> Result<LoadedConfig, CommandError> {

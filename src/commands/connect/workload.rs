@@ -33,13 +33,13 @@ impl Workload {
         installation: Option<&Installation>,
         loaded: LoadedConfig,
     ) -> Result<Self, CommandError> {
-        let (management_flag, workload_flag) = flags.machines.kubeconfigs();
+        let management_flag = flags.machines.management_kubeconfig();
         let management = if management_flag.is_none()
             && let Some(installation) = installation
-            && let (Some(path), _) = installation.flags.machines.kubeconfigs()
+            && let Some(path) = installation.flags.machines.management_kubeconfig()
         {
-            installation.connect_with(path).await?
-        } else if management_flag == workload_flag {
+            installation.connect_with(&path).await?
+        } else if management_flag == flags.machines.workload_kubeconfig() {
             connection.clone()
         } else {
             flags.connect_management().await?

@@ -70,7 +70,7 @@ impl MemberChecks<'_> {
         let machines = &installation.flags.machines;
         if let Some(from_fleet) = machines.scope().from_fleet {
             lines.push(self.data(&from_fleet.namespace).await);
-        } else if machines.kubeconfigs().0.is_none() {
+        } else if machines.management_kubeconfig().is_none() {
             lines.push(DATA.warning(
                 "the webhook sees no Machines, so it checks no write against them",
                 "set fleet.publishTo in the fleet, and machines.fromFleet=true in that cluster",
