@@ -49,7 +49,7 @@ pub async fn read(
     let judge = |lease: Lease| {
         let spec = lease.spec?;
         let age_seconds = connection
-            .now()
+            .earliest_now()
             .duration_since(spec.renew_time?.0)
             .as_secs();
         let duration = spec.lease_duration_seconds.unwrap_or(0);

@@ -137,6 +137,11 @@ impl Connection {
         local.checked_sub(self.clock_skew()).unwrap_or(local)
     }
 
+    /// Like [`Connection::now`], but never ahead of the API server's time, not even by the seconds that `now` tolerates.
+    pub(crate) fn earliest_now(&self) -> Timestamp {
+        self.0.peer.time().unwrap_or_else(Timestamp::now)
+    }
+
     /// How far the local clock is ahead of the API server's. Zero if they agree.
     pub(crate) fn clock_skew(&self) -> SignedDuration {
         self.0.peer.clock_skew()

@@ -2,7 +2,7 @@
 
 use std::{
     sync::atomic::{AtomicBool, Ordering::Relaxed},
-    time::{Duration, Instant},
+    time::Instant,
 };
 
 use http::{Response, StatusCode, header::DATE};
@@ -44,15 +44,17 @@ impl Peer {
         }
     }
 
+    /// The server's time, which may be up to a second later. `None` if the server has not answered yet.
+    pub fn time(&self) -> Option<Timestamp> {
+        let (date, told) = (*self.date.lock())?;
+        date.checked_add(told.elapsed()).ok()
+    }
+
     /// How far the local clock is ahead of the server's. Zero if they agree, or if the server has not answered yet.
     pub fn clock_skew(&self) -> SignedDuration {
-        let Some((date, told)) = *self.date.lock() else {
-            return SignedDuration::ZERO;
-        };
-        let server = date
-            .checked_add(told.elapsed() + Duration::from_millis(500))
-            .unwrap_or(date);
-        let skew = Timestamp::now().duration_since(server);
+        let local = Timestamp::now();
+        let skew =
+            local.duration_since(self.time().unwrap_or(local)) - SignedDuration::from_millis(500);
         if skew.abs() > TOLERANCE {
             skew
         } else {

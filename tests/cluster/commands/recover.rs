@@ -103,6 +103,19 @@ async fn refuses_while_the_lease_is_fresh(cluster: &Cluster) -> Result<()> {
         renew_lease(cluster, "alive", seconds_ago).await?;
         assert_refused(cluster, "alive", "LeaseIsFresh").await?;
     }
+    // The API server's clock counts, and not the caller's.
+    #[cfg(target_os = "linux")]
+    {
+        use crate::harness::{clock, command::run, nodevet::command};
+        renew_lease(cluster, "alive", 0).await?;
+        let mut ahead = command(cluster.folder())?;
+        ahead
+            .args(["recover", "alive", "--yes"])
+            .env("KUBECONFIG", cluster.kubeconfig())
+            .env("LD_PRELOAD", clock::shifted(cluster.folder(), 1).await?);
+        let output = run(ahead, "").await?;
+        assert!(output.stdout.contains("LeaseIsFresh"), "{output:?}");
+    }
     // Its Machine knows it by a second name.
     cluster
         .admin()
