@@ -96,7 +96,8 @@ pub async fn serve(address: &str) -> Result<()> {
     loop {
         let (stream, _) = listener.accept().await?;
         stream.set_nodelay(true)?;
-        let (handshake, service) = (tls.accept(stream), service.clone());
+        let handshake = tls.accept(stream);
+        let service = service.clone();
         tokio::spawn(async move {
             anyhow::Ok(
                 http1::Builder::new()

@@ -32,7 +32,8 @@ pub async fn measure(fleet: &mut Fleet) -> Result<Vec<Row>> {
         run(folder.path(), None, size, false)
     };
     let [_, usual, many] = FLEET_SIZES;
-    let (small, large) = (of_size(usual)?, of_size(many)?);
+    let small = of_size(usual)?;
+    let large = of_size(many)?;
     let show = |(peak, elapsed): (f64, Duration)| format!("{peak:.0} MiB, {}", time(elapsed));
     let growth = large.0 / small.0;
     Ok(vec![Row {
@@ -76,11 +77,13 @@ pub fn run(
         .spawn()?;
     let mut output = child.stdout.take().context("no output")?;
     // The peak can be read only while it runs, and it cannot end while the pipe is full.
-    let (mut report, mut peak) = (Vec::new(), None);
+    let mut report = Vec::new();
+    let mut peak = None;
     while output.by_ref().take(16 << 10).read_to_end(&mut report)? > 0 {
         peak = usage::peak_mib(child.id()).ok().or(peak);
     }
-    let (status, elapsed) = (child.wait()?, began.elapsed());
+    let status = child.wait()?;
+    let elapsed = began.elapsed();
     ensure!(
         status.code() == Some(is_wrong.into()),
         "the audit ended with {status}"

@@ -26,7 +26,8 @@ pub async fn measure(fleet: &mut Fleet) -> Result<Vec<Row>> {
 async fn of_size(fleet: &mut Fleet, size: usize) -> Result<Row> {
     fleet.grow_to(size).await?;
     let [mut listing, mut blind, mut elapsed, mut cpu] = <[Samples; 4]>::default();
-    let (mut peak, mut repeated_lists) = (0.0, 0);
+    let mut peak = 0.0;
+    let mut repeated_lists = 0;
     for _ in 0..ROUNDS {
         fleet.submit_csrs(0..size, 1).await?;
         listing.0.push(list_everything(fleet).await?);
@@ -46,7 +47,8 @@ async fn of_size(fleet: &mut Fleet, size: usize) -> Result<Row> {
         cpu.0.push(usage::cpu_time(nodevet.process.id())?);
         peak = usage::peak_mib(nodevet.process.id())?.max(peak);
 
-        let (calls, mut listed) = (fleet.calls().await?, HashSet::new());
+        let calls = fleet.calls().await?;
+        let mut listed = HashSet::new();
         repeated_lists += lists(&calls[calls_before..])
             .filter(|call| !listed.insert((call.uri.split('?').next(), &call.name)))
             .count();
@@ -59,7 +61,8 @@ async fn of_size(fleet: &mut Fleet, size: usize) -> Result<Row> {
         fleet.delete_csrs().await?;
     }
     let limit = blind.median().mul_f64(1.5) + listing.median();
-    let (elapsed, cpu) = (elapsed.median(), time(cpu.median()));
+    let elapsed = elapsed.median();
+    let cpu = time(cpu.median());
     Ok(Row {
         work: format!("Backlog of {} CSRs", count(size)),
         nodevet: format!(

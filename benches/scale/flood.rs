@@ -23,16 +23,15 @@ pub async fn measure() -> Result<Vec<Row>> {
         .without_audit_log()
         .start()
         .await?;
-    let (noisy, quiet) = (
-        add_host(&cluster, "noisy", "10.0.0.1").await?,
-        add_host(&cluster, "quiet", "10.0.0.2").await?,
-    );
+    let noisy = add_host(&cluster, "noisy", "10.0.0.1").await?;
+    let quiet = add_host(&cluster, "quiet", "10.0.0.2").await?;
     let mut nodevet = Nodevet::builder(&cluster).start().await?;
     let label = "a".repeat(55);
     let sans = Vec::from_iter(
         (0..SANS).map(|index| format!("host-{index}.{label}.{label}.{label}.{label}.example")),
     );
-    let (request, is_done) = (Some(Csr::serving("noisy", &sans)?.pem()?), Cell::new(false));
+    let request = Some(Csr::serving("noisy", &sans)?.pem()?);
+    let is_done = Cell::new(false);
 
     let flood = async {
         for _ in 0..CSRS {
@@ -49,7 +48,8 @@ pub async fn measure() -> Result<Vec<Row>> {
     let good = async {
         let mut samples = Samples::default();
         while !is_done.get() {
-            let (csr, began) = (Csr::serving("quiet", &["10.0.0.2"])?, Instant::now());
+            let csr = Csr::serving("quiet", &["10.0.0.2"])?;
+            let began = Instant::now();
             quiet.submit(&csr).await?;
             cluster.admin().approved(&csr).await?;
             samples.0.push(began.elapsed());
@@ -68,7 +68,8 @@ pub async fn measure() -> Result<Vec<Row>> {
     nodevet
         .metric_becomes("mapi_current_pending_csr", &[], CSRS as f64)
         .await?;
-    let (listed, after) = (began.elapsed(), usage::peak_mib(nodevet.process.id())?);
+    let listed = began.elapsed();
+    let after = usage::peak_mib(nodevet.process.id())?;
     Ok(vec![Row {
         work: format!(
             "A good CSR, while one node files {CSRS} of {} long names",

@@ -77,7 +77,9 @@ fn main() -> Result<()> {
 #[tokio::main(flavor = "current_thread")]
 async fn run(args: &[String]) -> Result<()> {
     harness::process::quiet();
-    let (began, mut fleet, mut rows) = (Instant::now(), Fleet::start().await?, Vec::new());
+    let began = Instant::now();
+    let mut fleet = Fleet::start().await?;
+    let mut rows = Vec::new();
     for section in SECTIONS
         .into_iter()
         .filter(|section| args.is_empty() || args.iter().any(|arg| arg == section))

@@ -29,10 +29,8 @@ pub async fn idle(fleet: &Fleet) -> Result<Vec<Row>> {
 
 pub async fn through_a_relist(fleet: &mut Fleet) -> Result<Vec<Row>> {
     fleet.grow_to(HOSTS).await?;
-    let (proxy, calls_before) = (
-        FaultProxy::start(&fleet.cluster).await?,
-        fleet.calls().await?.len(),
-    );
+    let proxy = FaultProxy::start(&fleet.cluster).await?;
+    let calls_before = fleet.calls().await?.len();
     let nodevet = Nodevet::builder(&fleet.cluster)
         .kubeconfig(proxy.kubeconfig(&fleet.cluster)?)
         .start()

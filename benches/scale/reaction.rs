@@ -64,7 +64,8 @@ fn row(work: &str, samples: Samples, floor: Samples) -> Row {
 
 /// Each Machine gains the IP in `network`, for which a CSR waits. With no nodevet, the writer approves it itself.
 async fn machine_changes(fleet: &Fleet, network: u8, nodevet: Option<&Nodevet>) -> Result<Samples> {
-    let (mut approvals, mut samples) = (Approvals::watch(fleet.admin()).await?, Samples::default());
+    let mut approvals = Approvals::watch(fleet.admin()).await?;
+    let mut samples = Samples::default();
     for host in (0..SAMPLES).map(Host) {
         let csr = host.csr(network)?;
         let stored = fleet
@@ -93,9 +94,11 @@ async fn machine_changes(fleet: &Fleet, network: u8, nodevet: Option<&Nodevet>) 
 }
 
 async fn good_csrs(fleet: &Fleet, nodevet: Option<&Nodevet>) -> Result<Samples> {
-    let (mut approvals, mut samples) = (Approvals::watch(fleet.admin()).await?, Samples::default());
+    let mut approvals = Approvals::watch(fleet.admin()).await?;
+    let mut samples = Samples::default();
     for host in (0..SAMPLES).map(Host) {
-        let (csr, kubelet) = (host.csr(1)?, fleet.cluster.kubelet(&host.name())?);
+        let csr = host.csr(1)?;
+        let kubelet = fleet.cluster.kubelet(&host.name())?;
         let object = csr.object()?;
         kubelet
             .get("/healthz")

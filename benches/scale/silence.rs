@@ -25,10 +25,8 @@ pub async fn measure(fleet: &Fleet) -> Result<Vec<Row>> {
     nodevet
         .metric_becomes("nodevet_inventory_synced", &[("source", "nodes")], 0.0)
         .await?;
-    let (took, work) = (
-        began.elapsed(),
-        "A connection goes silent, until that is noticed".into(),
-    );
+    let took = began.elapsed();
+    let work = "A connection goes silent, until that is noticed".into();
     Ok(vec![Row {
         work,
         nodevet: time(took),

@@ -18,7 +18,8 @@ const WRITES: usize = 25;
 
 pub async fn measure(fleet: &mut Fleet) -> Result<Vec<Row>> {
     fleet.grow_to(HOSTS).await?;
-    let (cluster, always_allow) = (&fleet.cluster, AlwaysAllow::start(&fleet.cluster).await?);
+    let cluster = &fleet.cluster;
+    let always_allow = AlwaysAllow::start(&fleet.cluster).await?;
     let ([mut alone, mut floor, mut samples], mut hosts) =
         (<[Samples; 3]>::default(), (1..HOSTS).map(Host));
     let mut turn = async |webhook: Webhook, samples: &mut Samples| {

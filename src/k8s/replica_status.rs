@@ -60,7 +60,8 @@ pub struct SourceReport {
     /// Such as `nodes` or `machines.cluster.x-k8s.io`.
     pub name: String,
     /// `current`, `absent`, `forbidden` or `stale`.
-    pub standing: String,
+    #[serde(rename = "standing")]
+    pub state: String,
     /// False for an optional source.
     pub vital: bool,
     /// How many objects it has.
@@ -125,7 +126,7 @@ impl SourceReport {
             .collect();
         let report = |(name, state): (_, SourceState)| Self {
             name,
-            standing: state.status.unwrap_or(SyncStatus::Stale).to_string(),
+            state: state.status.unwrap_or(SyncStatus::Stale).to_string(),
             vital: state.is_vital,
             objects: state.objects,
             error: state.error.map(|error| crate::text::clip(&error, 300)),

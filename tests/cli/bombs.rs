@@ -11,7 +11,8 @@ fn audit(content: String) -> Output {
 
 #[test]
 fn refuses_a_long_string_that_aliases_repeat() {
-    let (long, aliases) = ("x".repeat(600_000), "*a, ".repeat(49_000));
+    let long = "x".repeat(600_000);
+    let aliases = "*a, ".repeat(49_000);
     audit(format!("kind: Node\na: &a {long}\nb: [{aliases}]\n"))
         .assert_refused(&["dump: ", "limit of 16 MiB"]);
     audit(format!(
@@ -29,7 +30,8 @@ fn refuses_a_long_string_that_aliases_repeat() {
 /// The parser gathers these before it hands over any value.
 #[test]
 fn refuses_aliases_in_a_key_or_a_merge() {
-    let (long, aliases) = ("x".repeat(600_000), "*a, ".repeat(49_000));
+    let long = "x".repeat(600_000);
+    let aliases = "*a, ".repeat(49_000);
     for bomb in [
         format!("a: &a {long}\n? [{aliases}]\n: 1\n"),
         format!("a: &a {{k: {long}}}\nb: {{<<: [{aliases}]}}\n"),

@@ -137,7 +137,8 @@ fn the_manual_shows_the_defaults_and_only_valid_configs() {
 
 #[test]
 fn takes_the_charts_values_and_says_whose_config_it_used() {
-    let (plain, defaults) = (audit(CONFIG), Folder::new().run("audit -f incidents.yaml"));
+    let plain = audit(CONFIG);
+    let defaults = Folder::new().run("audit -f incidents.yaml");
     assert!(
         plain.stderr.contains("the config in config.yaml")
             && defaults.stderr.contains("the default config")

@@ -126,7 +126,8 @@ async fn only_routed_addresses_are_reached(cluster: &mut Cluster) -> Result<()> 
 }
 
 async fn a_registered_webhook_is_called_at_once(cluster: &mut Cluster) -> Result<()> {
-    let (kubelet, nobody) = (cluster.kubelet("hooked")?, Port::reserve()?);
+    let kubelet = cluster.kubelet("hooked")?;
+    let nobody = Port::reserve()?;
     Webhook::new(&format!("https://{nobody}"), &cluster.authority().pem())
         .register(cluster)
         .await?;

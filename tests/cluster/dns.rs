@@ -12,10 +12,8 @@ const CONFIG: &str = "nodesWithoutMachine: {approveIn: [10.0.0.0/24], resolve: t
 #[tokio::test]
 async fn a_failed_lookup_is_no_verdict_and_every_lookup_is_tried_again() -> Result<()> {
     let cluster = Cluster::builder().crds(Crd::MACHINES).start().await?;
-    let (admin, resolver) = (
-        cluster.admin(),
-        Resolver::new(cluster.folder())?.with_dead_server()?,
-    );
+    let admin = cluster.admin();
+    let resolver = Resolver::new(cluster.folder())?.with_dead_server()?;
     admin.put(&Node::new("edge", "InternalIP=10.0.0.1")).await?;
     add_host(&cluster, "w0", "10.0.0.2").await?;
     let nodevet = Nodevet::builder(&cluster)

@@ -127,10 +127,8 @@ async fn heartbeats_cause_no_work(scene: &mut Scene) -> Result<()> {
     scene.caught_up().await?;
     let start = updates().await?;
     scene.caught_up().await?;
-    let (middle, calls) = (
-        updates().await?,
-        scene.cluster.calls_by(NODEVET).await?.len(),
-    );
+    let middle = updates().await?;
+    let calls = scene.cluster.calls_by(NODEVET).await?.len();
 
     for _ in 0..20 {
         kubelet.heartbeat("steady").await?.ok()?;

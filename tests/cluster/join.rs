@@ -62,7 +62,8 @@ async fn join(
     node: &str,
     host: u8,
 ) -> Result<()> {
-    let (admin, ip) = (cluster.admin(), format!("10.0.0.{host}"));
+    let admin = cluster.admin();
+    let ip = format!("10.0.0.{host}");
     admin.put(&machine).await?;
     let nodevet = Nodevet::builder(cluster).config(config).start().await?;
     nodevet.webhook().register(cluster).await?;

@@ -45,10 +45,8 @@ async fn start(builder: Builder<'_>, authority: &Authority) -> Result<Nodevet> {
 async fn a_mounted_certificate_needs_no_flag_and_tokens_are_reviewed(
     cluster: &Cluster,
 ) -> Result<()> {
-    let (authority, mount) = (
-        Authority::new("service-ca")?,
-        cluster.folder().join("k8s-metrics-server/serving-certs"),
-    );
+    let authority = Authority::new("service-ca")?;
+    let mount = cluster.folder().join("k8s-metrics-server/serving-certs");
     fs::create_dir_all(&mount)?;
     authority.serving(&["127.0.0.1"])?.write(&mount, "tls")?;
     let nodevet = start(
@@ -95,7 +93,8 @@ fn client(authority: &Authority, name: &str) -> Result<Identity> {
 }
 
 async fn a_client_ca_and_a_name_stand_in_for_the_api_server(cluster: &Cluster) -> Result<()> {
-    let (authority, clients) = (Authority::new("service-ca")?, Authority::new("clients")?);
+    let authority = Authority::new("service-ca")?;
+    let clients = Authority::new("clients")?;
     let (chain, key) = authority
         .serving(&["127.0.0.1"])?
         .write(cluster.folder(), "metrics")?;

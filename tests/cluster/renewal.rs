@@ -87,11 +87,10 @@ impl Kubelet {
     /// With no identity, it accepts connections and says nothing.
     async fn listen(identity: Option<Identity>) -> Result<Self> {
         let listener = TcpListener::bind("127.0.0.1:0").await?;
-        let (port, dials) = (listener.local_addr()?.port(), Arc::<AtomicUsize>::default());
-        let (tls, counter) = (
-            identity.as_ref().map(Identity::acceptor).transpose()?,
-            dials.clone(),
-        );
+        let port = listener.local_addr()?.port();
+        let dials = Arc::<AtomicUsize>::default();
+        let tls = identity.as_ref().map(Identity::acceptor).transpose()?;
+        let counter = dials.clone();
         let server = background(async move {
             let mut held = Vec::new();
             while let Ok((stream, _)) = listener.accept().await {
@@ -171,7 +170,8 @@ async fn a_new_name_is_not(scene: &Scene) -> Result<()> {
 }
 
 async fn a_foreign_expired_or_borrowed_certificate_proves_nothing(scene: &Scene) -> Result<()> {
-    let (authority, sans) = (scene.cluster.authority(), ["10.0.2.1"]);
+    let authority = scene.cluster.authority();
+    let sans = ["10.0.2.1"];
     let mut expired = kubelet_params("expired", &sans)?;
     expired.not_after = rcgen::date_time_ymd(2020, 1, 1);
     for (node, identity) in [

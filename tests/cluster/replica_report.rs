@@ -61,7 +61,7 @@ async fn each_replica_reports_itself_until_it_stops() -> Result<()> {
             .sources
             .iter()
             .find(|it| it.name == name)
-            .map(|it| (&*it.standing, it.objects))
+            .map(|it| (&*it.state, it.objects))
     };
     assert_eq!(source("nodes"), Some(("current", 1)));
     assert_eq!(source("machines.cluster.x-k8s.io"), Some(("absent", 0)));

@@ -111,10 +111,8 @@ async fn a_new_certificate_is_served_once_it_is_whole(cluster: &Cluster) -> Resu
 
 /// Writes `tls.crt` and `tls.key`, valid for an hour from `begins`, and returns their authority.
 fn write_pair(folder: &Path, begins: OffsetDateTime) -> Result<Authority> {
-    let (authority, mut params) = (
-        Authority::new("next")?,
-        rcgen::CertificateParams::new(["127.0.0.1".to_owned()])?,
-    );
+    let authority = Authority::new("next")?;
+    let mut params = rcgen::CertificateParams::new(["127.0.0.1".to_owned()])?;
     (params.not_before, params.not_after) = (begins, begins + Duration::from_hours(1));
     authority.issue(&params)?.write(folder, "tls")?;
     Ok(authority)
@@ -122,7 +120,8 @@ fn write_pair(folder: &Path, begins: OffsetDateTime) -> Result<Authority> {
 
 async fn a_certificate_is_served_only_while_it_is_valid(cluster: &Cluster) -> Result<()> {
     let nodevet = Nodevet::builder(cluster).start().await?;
-    let (address, day) = (nodevet.webhook_port.address(), Duration::from_hours(24));
+    let address = nodevet.webhook_port.address();
+    let day = Duration::from_hours(24);
     let now = OffsetDateTime::now_utc;
     for (begins, complaint) in [(now() + day, "not yet valid"), (now() - day, "expired at")] {
         write_pair(&nodevet.folder, begins)?;

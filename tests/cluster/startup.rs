@@ -30,7 +30,8 @@ async fn nodevet_starts_or_says_why_not() -> Result<()> {
 
 async fn stops_with_one_line(builder: Builder<'_>, naming: &str) -> Result<()> {
     let mut nodevet = builder.spawn()?;
-    let (status, log) = (nodevet.process.exited().await?, nodevet.log());
+    let status = nodevet.process.exited().await?;
+    let log = nodevet.log();
     ensure!(status.code() == Some(2), "{status} for {naming}: {log}");
     ensure!(
         log.lines().count() == 1 && log.contains(naming),

@@ -91,10 +91,8 @@ async fn a_restarting_kubelet_gets_its_conflict(scene: &Scene) -> Result<()> {
 async fn a_bad_create_is_never_stored_though_the_node_goes_meanwhile(scene: &Scene) -> Result<()> {
     for index in 0..15 {
         let name = format!("racing-{index}");
-        let (kubelet, path) = (
-            add_host(&scene.cluster, &name, &format!("10.0.7.{index}")).await?,
-            format!("{NODES}/{name}"),
-        );
+        let kubelet = add_host(&scene.cluster, &name, &format!("10.0.7.{index}")).await?;
+        let path = format!("{NODES}/{name}");
         let bad = Node::new(&name, "InternalIP=127.0.0.1");
         let (answer, ()) = tokio::try_join!(kubelet.register(&bad), scene.admin().delete(&path))?;
         assert!([403, 409].contains(&answer.code), "{answer}");
@@ -291,10 +289,8 @@ async fn an_unsynced_replica_is_not_ready_and_gives_no_verdict(
     assert_eq!(replica.probes.fetch("/readyz").await?.code, 503);
 
     replica.webhook().register(cluster).await?;
-    let (kubelet, node) = (
-        cluster.kubelet("early")?,
-        Node::new("early", "InternalIP=10.0.0.4"),
-    );
+    let kubelet = cluster.kubelet("early")?;
+    let node = Node::new("early", "InternalIP=10.0.0.4");
     let answer = kubelet.register(&node).await?;
     assert!(
         answer.message().contains("failed calling webhook"),

@@ -237,7 +237,8 @@ proptest! {
 
     #[test]
     fn no_message_switches_a_check_off_or_says_to_drop_an_ip(world in random::world(), node in random::node(), sans in random::sans()) {
-        let (cluster, config) = (world.cluster(), world.config());
+let cluster = world.cluster();
+let config = world.config();
         for verdict in crate::honest::verdicts(&View::new(&cluster, &config, NOW), &node, &sans) {
             let message = verdict.to_string();
             prop_assert!(!["warnOnly", "mode:", "drop"].iter().any(|words| message.contains(words)), "{message}");

@@ -78,7 +78,8 @@ proptest! {
     fn a_change_that_alters_a_verdict_wakes_it(
         world in world(), change in object(), exists: bool, node in node(), sans in sans(),
     ) {
-        let (mut cluster, config) = (world.cluster(), world.config());
+let mut cluster = world.cluster();
+let config = world.config();
         let before = verdicts(&cluster, &config, &node, &sans);
         let touched = change.set(&mut cluster, exists);
         for ((before, keys), (after, _)) in before.into_iter().zip(verdicts(&cluster, &config, &node, &sans)) {

@@ -43,9 +43,11 @@ proptest! {
         let lying = Node { provider_id: id.map(Into::into), ..node(honest.name.as_str(), &stored) };
         let listed = machine("", &[copied, asked.clone()].concat()).addresses;
         ours.hosts[liar] = (lying, Machine { addresses: listed, ..own });
-        let (cluster, config) = (cluster_of(&everything(&ours, &stale, &foreign)), config_file::parse(&ours.yaml)?);
+let cluster = cluster_of(&everything(&ours, &stale, &foreign));
+let config = config_file::parse(&ours.yaml)?;
 
-        let (view, sans) = (View::new(&cluster, &config, crate::NOW), sans(&asked));
+let view = View::new(&cluster, &config, crate::NOW);
+let sans = sans(&asked);
         let neighbours = ours.hosts.iter().map(|(node, _)| node).filter(|node| node.name != honest.name);
         let theirs: Vec<_> = neighbours.flat_map(|node| [node.name.to_string(), node.addresses[0].text()]).collect();
         let verdict = renewal(&view, &honest.name, &sans);
@@ -74,7 +76,8 @@ proptest! {
             let original = ours.hosts[index].1.clone();
             Machine { id: MachineId { name: format!("restored{index}").into(), ..original.id.clone() }, ..original }
         }));
-        let (cluster, config) = (cluster_of(&everything(&ours, &stale, &foreign)), config_file::parse(&ours.yaml)?);
+let cluster = cluster_of(&everything(&ours, &stale, &foreign));
+let config = config_file::parse(&ours.yaml)?;
         for (node, _) in &ours.hosts {
             let own = sans(&Vec::from_iter(node.addresses.iter().map(Entry::text)));
             let [audit, create, serving, _] = verdicts(&View::new(&cluster, &config, crate::NOW), node, &own);
@@ -92,7 +95,8 @@ proptest! {
         gone.iter().chain(&objects).for_each(|object| _ = object.set(&mut other, false));
         shuffled.iter().for_each(|object| _ = object.set(&mut other, true));
 
-        let (cluster, config) = (cluster_of(&objects), config_file::parse(&ours.yaml)?);
+let cluster = cluster_of(&objects);
+let config = config_file::parse(&ours.yaml)?;
         for node in ours.hosts.iter().map(|(node, _)| node).chain([&node(&asker, &asked)]) {
             let judge = |cluster| verdicts(&View::new(cluster, &config, crate::NOW), node, &sans(&asked));
             prop_assert_eq!(judge(&other), judge(&cluster));
@@ -104,11 +108,13 @@ proptest! {
     fn a_change_of_cluster_wakes_every_verdict_that_it_alters(
         (ours, objects, shuffled) in shuffled(), host in 0..HOSTS,
     ) {
-        let (mut cluster, config) = (cluster_of(&objects), config_file::parse(&ours.yaml)?);
+let mut cluster = cluster_of(&objects);
+let config = config_file::parse(&ours.yaml)?;
         let node = &ours.hosts[host].0;
         for object in &shuffled {
             let view = View::new(&cluster, &config, crate::NOW);
-            let (before, keys) = (verdicts(&view, node, &node.addresses), view.take_dependencies());
+let before = verdicts(&view, node, &node.addresses);
+let keys = view.take_dependencies();
             let touched = object.set(&mut cluster, false);
             let after = verdicts(&View::new(&cluster, &config, crate::NOW), node, &node.addresses);
             prop_assert!(before == after || touched.iter().any(|key| keys.contains(key)), "{object:?}");

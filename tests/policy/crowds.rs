@@ -37,7 +37,8 @@ fn ip(index: usize) -> String {
 }
 
 fn host(index: usize, on_node: &[&str], on_machine: &[&str], is_bound: bool) -> Vec<Object> {
-    let (name, ip) = (format!("w{index}"), ip(index));
+    let name = format!("w{index}");
+    let ip = ip(index);
     let own = machine(&format!("m{index}"), &[&[ip.as_str()], on_machine].concat());
     let own = Machine {
         node: name.parse().ok().filter(|_| is_bound),
@@ -50,7 +51,8 @@ fn host(index: usize, on_node: &[&str], on_machine: &[&str], is_bound: bool) -> 
 }
 
 fn one_short_name(index: usize) -> Vec<Object> {
-    let (name, ip) = (format!("worker.d{index}.test"), ip(index));
+    let name = format!("worker.d{index}.test");
+    let ip = ip(index);
     let own = machine(&format!("m{index}"), &[&ip, &name]);
     vec![
         Object::Node(node(&name, &[&ip, &name, "worker"])),
@@ -65,10 +67,8 @@ fn beside_a_tenant(index: usize) -> Vec<Object> {
             namespace: "fleet".into(),
             api: MachineApi::ClusterApi,
         };
-        let (node, provider_id) = (
-            format!("w{host}").parse().ok(),
-            Some(format!("{cluster}/{host}").into()),
-        );
+        let node = format!("w{host}").parse().ok();
+        let provider_id = Some(format!("{cluster}/{host}").into());
         Object::Machine(Machine {
             id,
             node,
@@ -152,10 +152,8 @@ fn a_crowd_hides_no_hosts_own_machine_and_frees_nothing() {
         None,
     ];
     for ((shape, host), reason) in SHAPES.into_iter().zip(reasons) {
-        let (cluster, config) = (
-            cluster_of(&Vec::from_iter((0..100).flat_map(host))),
-            config(),
-        );
+        let cluster = cluster_of(&Vec::from_iter((0..100).flat_map(host)));
+        let config = config();
         for node in cluster.nodes() {
             let verdict =
                 View::new(&cluster, &config, crate::NOW).serving(&node.name, &node.addresses);
@@ -198,12 +196,14 @@ proptest! {
     fn a_crowd_that_forms_or_breaks_up_wakes_what_it_alters(
         shape in 0..SHAPES.len(), hosts in 15..20_usize, changed in 0..20_usize, exists: bool, asker in 0..20_usize,
     ) {
-        let (host, config) = (SHAPES[shape].1, config());
+let host = SHAPES[shape].1;
+let config = config();
         let mut cluster = cluster_of(&Vec::from_iter((0..hosts).flat_map(host)));
         let Object::Node(node) = &host(asker)[0] else { unreachable!() };
         for object in host(changed) {
             let view = View::new(&cluster, &config, crate::NOW);
-            let (before, keys) = (verdicts(&view, node, &node.addresses), view.take_dependencies());
+let before = verdicts(&view, node, &node.addresses);
+let keys = view.take_dependencies();
             let touched = object.set(&mut cluster, exists);
             let after = verdicts(&View::new(&cluster, &config, crate::NOW), node, &node.addresses);
             prop_assert!(before == after || touched.iter().any(|key| keys.contains(key)), "{object:?}");

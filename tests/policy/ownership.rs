@@ -12,7 +12,8 @@ proptest! {
 
     #[test]
     fn a_certificate_never_holds_another_nodes_name(world in world(), name in node_name(), sans in sans()) {
-        let (cluster, config) = (world.cluster(), world.config());
+let cluster = world.cluster();
+let config = world.config();
         let verdict = renewal(&View::new(&cluster, &config, crate::NOW), &name, &sans);
         let is_anothers = |san: &Entry| world.nodes.iter().any(|node| node.name != name && node.name.as_str() == san.text());
         prop_assert!(!verdict.is_clean() || !sans.iter().any(is_anothers), "{verdict:?}");
@@ -20,7 +21,8 @@ proptest! {
 
     #[test]
     fn a_certificate_never_holds_a_reserved_address(world in world(), name in node_name(), sans in sans()) {
-        let (cluster, config) = (world.cluster(), world.config());
+let cluster = world.cluster();
+let config = world.config();
         let is_reserved = |san: &Entry| match san.text().as_str() {
             "10.96.0.1" => world.facts.iter().any(|fact| matches!(fact, Fact::ServiceNetwork(_))),
             "api.a.test" => world.facts.iter().any(|fact| matches!(fact, Fact::ApiEndpoint(_))),
@@ -32,7 +34,8 @@ proptest! {
 
     #[test]
     fn an_identity_goes_only_to_a_new_node_on_a_free_machine(world in world(), name in node_name()) {
-        let (cluster, config) = (world.cluster(), world.config());
+let cluster = world.cluster();
+let config = world.config();
         let verdict = View::new(&cluster, &config, crate::NOW).client(&name, Some(Timestamp::UNIX_EPOCH));
         let is_free = |id| cluster.machine(id).is_some_and(|machine| machine.node.is_none());
         let is_sound = cluster.node(name.as_str()).is_none()

@@ -53,7 +53,9 @@ proptest! {
     /// The API server may call the webhook again with its own answer.
     #[test]
     fn repairing_is_idempotent(world in world(), incoming in node()) {
-        let (cluster, config, stored) = (world.cluster(), repairing(&world), world.stored(&incoming));
+let cluster = world.cluster();
+let config = repairing(&world);
+let stored = world.stored(&incoming);
         let view = View::new(&cluster, &config, NOW);
         let once = repaired(&view, stored, &incoming);
         prop_assert_eq!(repaired(&view, stored, &once), once);
@@ -61,7 +63,9 @@ proptest! {
 
     #[test]
     fn repairing_invents_nothing(world in world(), incoming in node()) {
-        let (cluster, config, stored) = (world.cluster(), repairing(&world), world.stored(&incoming));
+let cluster = world.cluster();
+let config = repairing(&world);
+let stored = world.stored(&incoming);
         if let Some(repair) = repair(&View::new(&cluster, &config, NOW), stored, &incoming) {
             let source = if repair.side == Side::Stored { stored.unwrap() } else { &incoming };
             let mut positions = repair.keep.clone();
@@ -74,7 +78,8 @@ proptest! {
 
     #[test]
     fn a_repaired_update_is_never_denied(world in world(), stored in node(), incoming in node()) {
-        let (mut cluster, config) = (world.cluster(), repairing(&world));
+let mut cluster = world.cluster();
+let config = repairing(&world);
         cluster.set_node(stored.name.clone(), Some(stored.clone()));
         let view = View::new(&cluster, &config, NOW);
         let result = repaired(&view, Some(&stored), &Node { name: stored.name.clone(), ..incoming });
@@ -83,7 +88,8 @@ proptest! {
 
     #[test]
     fn a_repaired_update_never_loses_its_last_ip(world in world(), stored in node(), incoming in node()) {
-        let (cluster, config) = (world.cluster(), repairing(&world));
+let cluster = world.cluster();
+let config = repairing(&world);
         let incoming = Node { name: stored.name.clone(), ..incoming };
         let result = repaired(&View::new(&cluster, &config, NOW), Some(&stored), &incoming);
         prop_assert!(result == incoming || result.ips().next().is_some() || stored.ips().next().is_none());
@@ -91,7 +97,8 @@ proptest! {
 
     #[test]
     fn a_stored_list_may_always_gain_the_nodes_own_name(world in world(), stored in node()) {
-        let (cluster, config) = (world.cluster(), world.config());
+let cluster = world.cluster();
+let config = world.config();
         let name = crate::memory::entries(&format!("Hostname={}", stored.name));
         let incoming = Node { addresses: [&stored.addresses[..], &name].concat().into(), ..stored.clone() };
         prop_assert!(!is_denied(&View::new(&cluster, &config, NOW), &stored, &incoming));

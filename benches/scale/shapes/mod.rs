@@ -51,7 +51,8 @@ async fn compare(stage: &Stage, plain: &Stage) -> Result<Row> {
             *best = array::from_fn(|it| best[it].min(costs[it]));
         }
     }
-    let (own, floor) = (stage.for_an_address(best[0]), plain.for_an_address(best[1]));
+    let own = stage.for_an_address(best[0]);
+    let floor = plain.for_an_address(best[1]);
     Ok(row(
         stage,
         best[0],
@@ -63,10 +64,8 @@ fn row(stage: &Stage, [audit, audit_peak, cpu, peak, review]: Costs, ratios: [f6
     let show = |[audit, audit_peak, cpu, peak, review]: [String; 5]| {
         format!("audit {audit}, {audit_peak}; server {cpu}, {peak}; review {review}")
     };
-    let (seconds, mib) = (
-        |seconds| time(Duration::from_secs_f64(seconds)),
-        |mib| format!("{mib:.0} MiB"),
-    );
+    let seconds = |seconds| time(Duration::from_secs_f64(seconds));
+    let mib = |mib| format!("{mib:.0} MiB");
     Row {
         work: format!("{} hosts: {}", count(stage.size), stage.shape),
         nodevet: show([

@@ -41,14 +41,12 @@ pub async fn start() -> Result<Cluster> {
 
 /// Straight into etcd, where the API server finds them.
 pub async fn add(cluster: &Cluster, shape: Shape, hosts: Range<usize>) -> Result<()> {
-    let (etcd, batch) = (
-        cluster.etcd()?,
-        if shape == Shape::ManyAddresses {
-            20
-        } else {
-            40
-        },
-    );
+    let etcd = cluster.etcd()?;
+    let batch = if shape == Shape::ManyAddresses {
+        20
+    } else {
+        40
+    };
     let mut last = Vec::new();
     for first in hosts.clone().step_by(batch) {
         let batch = (first..hosts.end.min(first + batch)).map(Host);
@@ -106,10 +104,8 @@ pub async fn measure(cluster: &Cluster, shape: Shape, hosts: usize) -> Result<Fi
         "{shape}: the drift audit found {wrong}"
     );
 
-    let (mut connection, mut medians) = (
-        Connection::over(connect(&nodevet).await?).await?,
-        Vec::new(),
-    );
+    let mut connection = Connection::over(connect(&nodevet).await?).await?;
+    let mut medians = Vec::new();
     let review = |host: Host| {
         let node = shape.node(
             host,

@@ -54,10 +54,8 @@ impl Shape {
 
     /// What its Node lists, and what its Machine does.
     fn lists(self, host: Host) -> (String, String) {
-        let (ip, name) = (
-            format!("InternalIP={}", host.ip(1)),
-            format!(" InternalDNS={}", self.name(host)),
-        );
+        let ip = format!("InternalIP={}", host.ip(1));
+        let name = format!(" InternalDNS={}", self.name(host));
         let both = |more: &str| (format!("{ip}{name}{more}"), format!("{ip}{name}{more}"));
         match self {
             Self::Plain | Self::ManyClusters => both(&format!(" InternalIP={}", host.ip(2))),

@@ -25,11 +25,9 @@ pub struct Stage {
 
 impl Stage {
     pub async fn set(shape: Shape, size: usize) -> Result<Self> {
-        let (dump, config, cluster) = (
-            tempfile::tempdir()?,
-            NamedTempFile::new()?,
-            server::start().await?,
-        );
+        let dump = tempfile::tempdir()?;
+        let config = NamedTempFile::new()?;
+        let cluster = server::start().await?;
         fs::write(&config, shape.config())?;
         audit::write_list(&dump.path().join("nodes.json"), size, |host| {
             vec![shape.node(host, "")]

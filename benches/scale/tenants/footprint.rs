@@ -40,7 +40,8 @@ pub async fn against_single_processes(testbed: &Testbed) -> Result<Row> {
             .map(|single| of(single.process.id()))
             .sum::<Result<f64>>()
     };
-    let (resident, proportional) = (sum(usage::resident_mib)?, sum(usage::proportional_mib)?);
+    let resident = sum(usage::resident_mib)?;
+    let proportional = sum(usage::proportional_mib)?;
     Ok(Row {
         work: format!(
             "Fleet: peak memory, {CLUSTERS} clusters of {} nodes",

@@ -25,10 +25,8 @@ const HOST: Host = Host(0);
 const SERVED: &str = "nodevet_cluster_served";
 
 pub async fn measure(testbed: &Testbed) -> Result<Vec<Row>> {
-    let (management, relay) = (
-        &testbed.management,
-        Relay::start(testbed.workload.address()).await?,
-    );
+    let management = &testbed.management;
+    let relay = Relay::start(testbed.workload.address()).await?;
     let relayed = kubeconfig_at(&relay.url(), &testbed.workload);
     in_parallel((0..CLUSTERS / 2).map(tenant), async |it| {
         management.admin().put(&it.secret(&relayed)).await
@@ -53,13 +51,12 @@ async fn with_machine(management: &Cluster, name: &str) -> Result<Tenant> {
 
 /// In every other sample the Secret comes after the Cluster, so that nodevet must find it by asking again.
 async fn arrivals(management: &Cluster, nodevet: &Nodevet) -> Result<Row> {
-    let (admin, mut samples) = (management.admin(), Samples::default());
+    let admin = management.admin();
+    let mut samples = Samples::default();
     let mut approvals = Approvals::watch(admin).await?;
     for index in 0..20 {
-        let (tenant, csr) = (
-            with_machine(management, &format!("new-{index}")).await?,
-            HOST.csr(1)?,
-        );
+        let tenant = with_machine(management, &format!("new-{index}")).await?;
+        let csr = HOST.csr(1)?;
         management.submit_as(&HOST.name(), &csr).await?;
         let mut objects = [tenant.secret(&kubeconfig_of(management)), tenant.manifest()];
         objects.rotate_left(index % 2);
@@ -91,10 +88,8 @@ async fn arrivals(management: &Cluster, nodevet: &Nodevet) -> Result<Row> {
 async fn beside_trouble(management: &Cluster, nodevet: &Nodevet, relay: &Relay) -> Result<Row> {
     relay.silence();
     let flooded = Cluster::builder().without_audit_log().start().await?;
-    let (noisy, sound) = (
-        with_machine(management, "flooded").await?,
-        with_machine(management, "sound").await?,
-    );
+    let noisy = with_machine(management, "flooded").await?;
+    let sound = with_machine(management, "sound").await?;
     noisy.join(management, &kubeconfig_of(&flooded)).await?;
     nodevet
         .metric_becomes(SERVED, &[], (CLUSTERS / 2 + 1) as f64)
@@ -153,12 +148,13 @@ async fn beside_trouble(management: &Cluster, nodevet: &Nodevet, relay: &Relay) 
 }
 
 async fn good_csrs(cluster: &Cluster, is_floor: bool) -> Result<Samples> {
-    let (mut approvals, mut samples) =
-        (Approvals::watch(cluster.admin()).await?, Samples::default());
+    let mut approvals = Approvals::watch(cluster.admin()).await?;
+    let mut samples = Samples::default();
     let kubelet = cluster.kubelet(&HOST.name())?;
     for _ in 0..100 {
         let csr = HOST.csr(1)?;
-        let (object, began) = (csr.object()?, Instant::now());
+        let object = csr.object()?;
+        let began = Instant::now();
         let stored = kubelet.post(CSRS, &object).await?.ok()?;
         if is_floor {
             approve_blindly(cluster.admin(), stored).await?;

@@ -71,8 +71,8 @@ impl Testbed {
         let etcd = self.management.etcd()?;
         in_parallel(clusters.map(tenant), async |tenant| {
             let puts = (0..self.hosts).map(Host).map(|host| {
-                let (mut machine, name) =
-                    (host.machine(), format!("{}-{}", tenant.name, host.name()));
+                let mut machine = host.machine();
+                let name = format!("{}-{}", tenant.name, host.name());
                 let key = format!(
                     "/registry/cluster.x-k8s.io/machines/{}/{name}",
                     tenant.namespace

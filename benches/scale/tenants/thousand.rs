@@ -20,7 +20,9 @@ pub async fn of_a_thousand() -> Result<Vec<Row>> {
     usage::raise_open_file_limit()?;
     let testbed = Testbed::start(5).await?;
     let relay = Relay::start(testbed.workload.address()).await?;
-    let (mut peaks, mut rows, mut added) = (Vec::new(), Vec::new(), 0);
+    let mut peaks = Vec::new();
+    let mut rows = Vec::new();
+    let mut added = 0;
     for size in SIZES {
         testbed
             .add(
@@ -28,7 +30,8 @@ pub async fn of_a_thousand() -> Result<Vec<Row>> {
                 &kubeconfig_at(&relay.url(), &testbed.workload),
             )
             .await?;
-        let (before, began) = (relay.accepted().len(), Instant::now());
+        let before = relay.accepted().len();
+        let began = Instant::now();
         let nodevet = testbed.serve(size).await?;
         if size == SIZES[2] {
             rows.push(connections(&relay.accepted()[before..], began.elapsed()));

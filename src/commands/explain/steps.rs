@@ -1,4 +1,4 @@
-//! Retells the search for a Machine.
+//! Describes each step of the search for a Machine.
 
 use derive_more::Display;
 use serde::Serialize;

@@ -60,8 +60,8 @@ pub fn objection(csr: &Csr, view: &View<'_>) -> Option<RecoverRefusal> {
         )));
     }
     let mut violations = csr.verdict(view).violations.into_iter();
-    let standing = violations.find(|violation| !OVERRULED.contains(&violation.reason))?;
-    Some(RecoverRefusal::Violation(standing.to_string()))
+    let remaining = violations.find(|violation| !OVERRULED.contains(&violation.reason))?;
+    Some(RecoverRefusal::Violation(remaining.to_string()))
 }
 
 impl Serialize for RecoverRefusal {

@@ -12,13 +12,13 @@ use rustls::{
 };
 
 use super::{
-    line::{StatusLine, Topic},
+    line::{Component, StatusLine},
     server::Replicas,
     webhook::RegisteredWebhooks,
 };
 use crate::commands::terminal::{age, first_few};
 
-const CERTIFICATE: Topic = Topic("certificate");
+const CERTIFICATE: Component = Component("certificate");
 
 pub fn lines(replicas: &Replicas<'_>, webhooks: &RegisteredWebhooks) -> Vec<StatusLine> {
     let advice = &match &replicas.installation.flags.webhook.tls_secret {

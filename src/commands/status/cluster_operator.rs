@@ -2,13 +2,13 @@
 
 use serde_json::Value;
 
-use super::line::{StatusLine, Topic};
+use super::line::{Component, StatusLine};
 use crate::{
     commands::{api_server::UntypedObject, connect::Installation},
     k8s::client::{ApiError, ApiSource},
 };
 
-pub const OPERATOR: Topic = Topic("operator");
+pub const OPERATOR: Component = Component("operator");
 
 /// `None` unless this installation keeps it, on a cluster that has the API.
 pub async fn line(installation: &Installation) -> Result<Option<StatusLine>, ApiError> {

@@ -7,7 +7,7 @@ use kube::ResourceExt;
 use serde::Serialize;
 
 use super::{
-    line::{self, Severity, StatusLine, StatusReport, Topic},
+    line::{self, Component, Severity, StatusLine, StatusReport},
     member::{DATA, KUBELETS, MemberChecks},
     nodes::CSRS,
     server::{CONFIG, Replicas},
@@ -23,7 +23,7 @@ use crate::{
     text,
 };
 
-const SERVED: Topic = Topic("served");
+const SERVED: Component = Component("served");
 const MOVE_LABEL: &str = "clusterctl.cluster.x-k8s.io/move";
 
 #[derive(Default, Serialize)]

@@ -17,7 +17,7 @@ use crate::{
 
 /// What a line is about.
 #[derive(Clone, Copy, PartialEq, Serialize)]
-pub struct Topic(pub &'static str);
+pub struct Component(pub &'static str);
 
 /// From best to worst.
 #[derive(Clone, Copy, Eq, Ord, PartialEq, PartialOrd, Serialize)]
@@ -33,7 +33,7 @@ pub enum Severity {
 
 #[derive(Serialize)]
 pub struct StatusLine {
-    pub name: Topic,
+    pub name: Component,
     pub state: Severity,
     pub detail: String,
     /// What to do.
@@ -48,7 +48,7 @@ pub struct StatusReport {
     pub checks: Vec<StatusLine>,
 }
 
-impl Topic {
+impl Component {
     pub fn ok(self, detail: impl Display) -> StatusLine {
         StatusLine {
             name: self,
@@ -100,7 +100,7 @@ impl Severity {
 
 impl StatusReport {
     pub fn not_installed(hint: &str) -> Self {
-        let line = Topic("installation").bad(
+        let line = Component("installation").bad(
             "there is no Deployment of nodevet",
             format!("install the chart, or check the context; {hint}"),
         );

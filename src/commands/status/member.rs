@@ -6,7 +6,7 @@ use k8s_openapi::api::certificates::v1::CertificateSigningRequest;
 use kube::{Api, api::ListParams};
 
 use super::{
-    line::{Severity, StatusLine, Topic},
+    line::{Component, Severity, StatusLine},
     nodes,
     server::Replicas,
     webhook::{RegisteredWebhooks, WEBHOOK},
@@ -24,8 +24,8 @@ use crate::{
     },
 };
 
-pub const DATA: Topic = Topic("data");
-pub const KUBELETS: Topic = Topic("kubelets");
+pub const DATA: Component = Component("data");
+pub const KUBELETS: Component = Component("kubelets");
 /// kube-controller-manager deletes an approved CSR after an hour.
 const CSR_LIFE: SignedDuration = SignedDuration::from_hours(1);
 
@@ -97,7 +97,7 @@ impl MemberChecks<'_> {
             .reports
             .into_iter()
             .flat_map(|report| report.sources);
-        match sources.find(|source| source.vital && source.standing == "stale") {
+        match sources.find(|source| source.vital && source.state == "stale") {
             Some(stale) if line.state == Severity::Ok => WEBHOOK.bad(
                 format!(
                     "the webhook cannot read the {}: {}",

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::{
-    line::{StatusLine, Topic},
+    line::{Component, StatusLine},
     server::COVERAGE,
 };
 use crate::{
@@ -20,8 +20,8 @@ use crate::{
     policy::{Config, Gate, Node, Reason, config::ApproverMode},
 };
 
-pub const CSRS: Topic = Topic("CSRs");
-const WRITES: Topic = Topic("writes");
+pub const CSRS: Component = Component("CSRs");
+const WRITES: Component = Component("writes");
 /// So many nodes that need `recover` point to a cluster that was switched off.
 const MANY_EXPIRED: usize = 3;
 
@@ -58,7 +58,7 @@ pub async fn lines(workload: &Workload, mut snapshot: Snapshot, flags: &str) -> 
         );
         let advice = format!("{}; nodevet audit{flags} lists them", foreign::ADVICE);
         lines.push(
-            Topic("approvals")
+            Component("approvals")
                 .bad(detail, advice)
                 .only_warning_if(!worst.is_unsafe),
         );

@@ -11,7 +11,7 @@ use k8s_openapi::api::{
 };
 use kube::{Api, ResourceExt, api::ListParams};
 
-use super::line::{StatusLine, StatusReport, Topic};
+use super::line::{Component, StatusLine, StatusReport};
 use crate::{
     commands::{
         connect::{Installation, LoadedConfig},
@@ -27,11 +27,11 @@ use crate::{
     text,
 };
 
-const REPLICAS: Topic = Topic("replicas");
-const LEADER: Topic = Topic("leader");
-const SOURCES: Topic = Topic("sources");
-pub const CONFIG: Topic = Topic("config");
-pub const COVERAGE: Topic = Topic("coverage");
+const REPLICAS: Component = Component("replicas");
+const LEADER: Component = Component("leader");
+const SOURCES: Component = Component("sources");
+pub const CONFIG: Component = Component("config");
+pub const COVERAGE: Component = Component("coverage");
 
 /// An installation, and what its replicas say of themselves.
 pub struct Replicas<'a> {
@@ -301,7 +301,7 @@ impl<'a> Replicas<'a> {
         let mut seen = BTreeMap::new();
         for report in &self.reports {
             for source in &report.sources {
-                let entry = seen.entry((source.standing.as_str(), &source.name));
+                let entry = seen.entry((source.state.as_str(), &source.name));
                 entry.or_insert((source, Vec::new())).1.push(&report.name);
             }
         }

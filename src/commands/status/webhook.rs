@@ -6,7 +6,7 @@ use k8s_openapi::api::admissionregistration::v1::{
 use kube::Api;
 
 use super::{
-    line::{StatusLine, Topic},
+    line::{Component, StatusLine},
     server::Replicas,
 };
 use crate::{
@@ -18,7 +18,7 @@ use crate::{
     policy::{Config, Reason, config::Mode},
 };
 
-pub const WEBHOOK: Topic = Topic("webhook");
+pub const WEBHOOK: Component = Component("webhook");
 const RESTORE: &str = "restore it with: helm upgrade --reset-then-reuse-values";
 const REACH: &str = "fix any bad line above; else let the API server reach the pods' webhook \
                      port, past firewalls and NetworkPolicies, or set hostNetwork";

@@ -205,7 +205,7 @@ impl ServerRole for Overview {
         report.fleet = Some(fleet);
         report
             .sources
-            .sort_by_key(|source| source.standing == "current");
+            .sort_by_key(|source| source.state == "current");
         report.sources.truncate(MAX_REPORTED);
         report.problems = self.blind_spots.messages();
     }

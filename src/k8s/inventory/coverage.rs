@@ -9,14 +9,14 @@ use crate::{k8s::client::SyncStatus, text};
 )]
 pub enum BlindSpot {
     #[error(
-        "the server has no Machines of {0}, so none of them vouches for a node: install that API, or correct \
+        "the server has no Machines of {0}, so no node is checked against one: install that API, or correct \
          --api-group-version"
     )]
     MachineApiAbsent(&'static str),
     #[error("no Machine {0}, so every node is judged as one that has none")]
     NoMachineSelected(String),
     #[error(
-        "several clusters' Machines are in view and nothing tells which are this one's, so none vouches: set \
+        "several clusters' Machines are in view and nothing tells which are this one's, so none is used: set \
          --machine-selector"
     )]
     OwnClusterUnknown,

@@ -35,7 +35,7 @@ pub enum Reason {
     Reserved,
     /// Another host has it.
     Taken,
-    /// Nobody vouches for it.
+    /// No source gives it to the node.
     NotOnMachine,
     /// It is on a network where no node address may be.
     ExcludedNetwork,

@@ -8,7 +8,8 @@ use crate::objects::{capi_machine, node};
 #[test]
 fn a_granted_name_lets_in_no_other_kind_of_host() {
     let host = |n: u8, alias: &str| {
-        let (name, ip) = (format!("w-{n}"), format!("10.0.0.{n}"));
+        let name = format!("w-{n}");
+        let ip = format!("10.0.0.{n}");
         [
             capi_machine(&name, &ip),
             node(&name, &format!("{ip} Hostname={alias}")),

@@ -51,7 +51,8 @@ fn pools_on_separate_subnets_are_no_outliers() {
 #[test]
 fn a_wrong_node_does_not_widen_a_subnet_over_the_storage_network() {
     let member = |n: u8, is_wrong: bool| {
-        let (own, storage) = (format!("10.0.{}.{n}", n * 7 % 48), format!("10.0.200.{n}"));
+        let own = format!("10.0.{}.{n}", n * 7 % 48);
+        let storage = format!("10.0.200.{n}");
         host(
             &format!("w-{n}"),
             &format!("{own} {storage}"),
@@ -79,7 +80,8 @@ fn a_wrong_node_does_not_widen_a_subnet_over_the_storage_network() {
 #[test]
 fn split_evidence_is_said_and_not_guessed() {
     let member = |n: u8| {
-        let (a, b) = (format!("10.0.0.{n}"), format!("10.9.0.{n}"));
+        let a = format!("10.0.0.{n}");
+        let b = format!("10.9.0.{n}");
         host(
             &format!("worker-{n}"),
             &format!("{a} {b}"),
@@ -138,14 +140,12 @@ fn what_only_pending_csrs_claim_is_no_evidence() {
 fn requesters_come_from_approved_csrs_that_needed_an_approver() {
     let joined = |reason: &'static str| {
         (1..4).flat_map(move |n| {
-            let (name, groups) = (
-                format!("w-{n}"),
-                [
-                    "system:bootstrappers",
-                    "system:bootstrappers:workers",
-                    "system:authenticated",
-                ],
-            );
+            let name = format!("w-{n}");
+            let groups = [
+                "system:bootstrappers",
+                "system:bootstrappers:workers",
+                "system:authenticated",
+            ];
             let mut csr = client_csr(
                 &format!("csr-{n}"),
                 &name,
@@ -169,7 +169,8 @@ fn requesters_come_from_approved_csrs_that_needed_an_approver() {
 #[test]
 fn the_next_host_can_get_its_client_certificate() {
     let member = |n: u8| {
-        let (name, ip) = (format!("w-{n}.example.org"), format!("10.0.0.{n}"));
+        let name = format!("w-{n}.example.org");
+        let ip = format!("10.0.0.{n}");
         [
             machine(&name, &format!("{ip} InternalDNS=w-{n}.novalocal")),
             node(&name, &ip),

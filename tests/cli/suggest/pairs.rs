@@ -10,9 +10,8 @@ const PAIR: [&str; 2] = ["worker-1", "worker-2"];
 /// Twelve workers. In a list, `N` is the worker's number. An empty one means no Machine.
 fn cluster((usual, listed): (&str, &str), (wrong, wrong_listed): (&str, &str)) -> Suggested {
     suggest((1..=12).flat_map(|n| {
-        let (name, own) = (format!("worker-{n}"), |list: &str| {
-            list.replace('N', &n.to_string())
-        });
+        let name = format!("worker-{n}");
+        let own = |list: &str| list.replace('N', &n.to_string());
         let (stored, listed) = if n <= 2 {
             (wrong, wrong_listed)
         } else {

@@ -245,7 +245,8 @@ fn a_vip_that_the_machine_lists_never_comes_first() {
 #[test]
 fn openstack_whose_cloud_controller_lists_every_port() {
     let host = |n: u8, first: &str, second: &str| {
-        let (name, ports) = (format!("worker-{n}"), format!("{first}.{n} {second}.{n}"));
+        let name = format!("worker-{n}");
+        let ports = format!("{first}.{n} {second}.{n}");
         [
             machine(&name, &format!("{ports} Hostname={name}")),
             node(&name, &format!("{ports} Hostname={name}.novalocal")),

@@ -53,10 +53,8 @@ pub async fn play(stage: &mut Stage, case: &Case, step: &Step, write: &Write) ->
     } else {
         Some(write.addresses.as_str())
     };
-    let (expected, stored) = (
-        step.stored.as_deref().or(default),
-        stored(stage, write).await?,
-    );
+    let expected = step.stored.as_deref().or(default);
+    let stored = stored(stage, write).await?;
     ensure!(
         stored.as_deref() == expected
             || is_foreign_table() && step.stored.is_none() && outcome != Expect::Deny,

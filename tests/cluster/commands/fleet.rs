@@ -35,13 +35,11 @@ async fn the_commands_reach_each_cluster_of_a_fleet() -> Result<()> {
         .api_server_arg(BY_INTERNAL_IP)
         .start()
         .await?;
-    let (own, nobody) = (
-        Cluster::builder()
-            .api_server_arg(BY_INTERNAL_IP)
-            .start()
-            .await?,
-        Port::reserve()?,
-    );
+    let own = Cluster::builder()
+        .api_server_arg(BY_INTERNAL_IP)
+        .start()
+        .await?;
+    let nobody = Port::reserve()?;
     for (name, workload, listed) in [("good", &management, "10.0.0.1"), ("own", &own, "10.0.0.2")] {
         let tenant = Tenant::new("a", name);
         tenant.join(&management, &kubeconfig_of(workload)).await?;
@@ -192,10 +190,8 @@ async fn a_cluster_is_judged_by_its_own_config(Scene { management, .. }: &Scene<
 }
 
 async fn recover_approves_in_that_cluster(Scene { management, own }: &Scene<'_>) -> Result<()> {
-    let (meant, namesake) = (
-        ask_client(own, "w").await?,
-        ask_client(management, "w").await?,
-    );
+    let meant = ask_client(own, "w").await?;
+    let namesake = ask_client(management, "w").await?;
     nodevet(management, "recover w --yes --workload-cluster a/own")
         .await?
         .ok()?;

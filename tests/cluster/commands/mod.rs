@@ -39,7 +39,8 @@ fn json_of(output: &Output) -> Result<Value> {
 
 /// Runs a script as the admin would, with nodevet, kubectl and helm on the path and the chart at hand.
 async fn shell(cluster: &Cluster, script: &str, input: &str) -> Result<Output> {
-    let (home, bin) = (cluster.folder(), cluster.folder().join("bin"));
+    let home = cluster.folder();
+    let bin = cluster.folder().join("bin");
     if !bin.exists() {
         std::fs::create_dir(&bin)?;
         let tools = ["kubectl", "helm"].map(|name| (name, cluster.tools().program(name)));

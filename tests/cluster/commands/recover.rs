@@ -60,10 +60,8 @@ async fn assert_refused(cluster: &Cluster, node: &str, reason: &str) -> Result<(
 async fn asks_and_approves_only_the_newest(cluster: &Cluster) -> Result<()> {
     add_host(cluster, "rebuilt", "10.0.0.1").await?;
     renew_lease(cluster, "rebuilt", 5 * 3600 + 1800).await?;
-    let (old, new) = (
-        ask_client(cluster, "rebuilt").await?,
-        ask_client(cluster, "rebuilt").await?,
-    );
+    let old = ask_client(cluster, "rebuilt").await?;
+    let new = ask_client(cluster, "rebuilt").await?;
     for answer in ["", "\n", "no\n", "yes please\n"] {
         assert_eq!(
             answering(cluster, "recover rebuilt", answer).await?.code,

@@ -164,10 +164,8 @@ async fn counts_waiting_csrs_by_reason(Release { cluster, .. }: &mut Release<'_>
 }
 
 async fn sees_a_config_that_is_not_in_force(release: &mut Release<'_>) -> Result<()> {
-    let (cluster, path) = (
-        release.cluster,
-        "/api/v1/namespaces/nodevet/configmaps/nodevet",
-    );
+    let cluster = release.cluster;
+    let path = "/api/v1/namespaces/nodevet/configmaps/nodevet";
     for (yaml, text) in [
         ("mode: warn", "an older one is in force"),
         ("mode: typo", "typo"),

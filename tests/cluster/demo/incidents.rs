@@ -23,7 +23,8 @@ pub async fn store_hosts(cluster: &Cluster) -> Result<()> {
         (3, ""),
         (4, ""),
     ] {
-        let (name, ip) = (format!("worker-{number}"), format!("172.16.0.2{number}"));
+        let name = format!("worker-{number}");
+        let ip = format!("172.16.0.2{number}");
         cluster
             .admin()
             .put(&machine_of(&name, &format!("{other_nics} InternalIP={ip}")))

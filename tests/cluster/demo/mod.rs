@@ -25,10 +25,8 @@ use crate::harness::{
 async fn run() -> Result<()> {
     harness::process::quiet();
     // Returning, unlike dying of the signal, stops the processes and removes their folder.
-    let (mut interrupt, mut terminate) = (
-        signal(SignalKind::interrupt())?,
-        signal(SignalKind::terminate())?,
-    );
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
     let mut stopped = async || {
         tokio::select! {
             _ = interrupt.recv() => {}

@@ -59,7 +59,8 @@ impl State {
 impl History {
     pub fn record(admin: &Actor, node: &str) -> Self {
         let states = Arc::<Mutex<Vec<State>>>::default();
-        let (recorded, nodes) = (states.clone(), Api::<Node>::all(admin.client()));
+        let recorded = states.clone();
+        let nodes = Api::<Node>::all(admin.client());
         let watch = background(async move {
             let Err(error) = follow(&nodes, &recorded).await;
             eprintln!("the Node watch has ended: {error:#}");

@@ -17,7 +17,8 @@ pub const ARCHIVES: [&str; 2] = ["pause.tar", "nodevet.tar"];
 /// Builds the guest unless it is up to date, and returns its folder. The [`ARCHIVES`] go into `folder`.
 pub fn build(folder: &Path) -> Result<PathBuf> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let (guest, tools) = (root.join(".tools/guest"), Tools::find()?);
+    let guest = root.join(".tools/guest");
+    let tools = Tools::find()?;
     let mut build = Command::new(root.join("tests/cluster/e2e/guest/build.sh"));
     build.args([
         &tools.program("kubelet")?,

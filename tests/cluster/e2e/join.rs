@@ -31,7 +31,8 @@ pub async fn joins_under_its_short_name(scene: &mut Scene) -> Result<()> {
         mark.seconds()
     );
 
-    let (csrs, calls) = (scene.csrs().await?, scene.cluster.calls_by(NODEVET).await?);
+    let csrs = scene.csrs().await?;
+    let calls = scene.cluster.calls_by(NODEVET).await?;
     for signer in [CLIENT_SIGNER, SERVING_SIGNER] {
         let requests: Vec<_> = csrs
             .iter()
@@ -42,7 +43,8 @@ pub async fn joins_under_its_short_name(scene: &mut Scene) -> Result<()> {
             "the kubelet made {} requests to {signer}",
             requests.len()
         );
-        let (name, spec) = (&requests[0]["metadata"]["name"], &requests[0]["spec"]);
+        let name = &requests[0]["metadata"]["name"];
+        let spec = &requests[0]["spec"];
         let mut approvals = calls
             .iter()
             .filter(|call| call.resource.ends_with("/approval") && call.code == 200);

@@ -167,18 +167,18 @@ async fn measure_resending(scene: &Scene, code: u16) -> Result<()> {
                 .count(),
         )
     };
-    let (csrs, events_before) = (scene.csrs().await?.len(), events().await?);
+    let csrs = scene.csrs().await?.len();
+    let events_before = events().await?;
     scene.wrote(&scene.mark().await?, STATUS, code, 1).await?;
     scene.periods(1).await?;
 
-    let (mark, log_lines) = (scene.mark().await?, scene.nodevet.log().lines().count());
+    let mark = scene.mark().await?;
+    let log_lines = scene.nodevet.log().lines().count();
     scene.periods(PERIODS).await?;
     let writes = scene.writes(&mark, STATUS, code).await?;
     let log_lines = scene.nodevet.log().lines().count() - log_lines;
-    let (csrs, events) = (
-        scene.csrs().await?.len() - csrs,
-        events().await? - events_before,
-    );
+    let csrs = scene.csrs().await?.len() - csrs;
+    let events = events().await? - events_before;
     let versions = scene.history.take().await?;
     println!(
         "  in {} s: {writes} status writes answered with {code}",
@@ -210,7 +210,8 @@ pub async fn is_kept_off_a_new_node(scene: &mut Scene) -> Result<()> {
     scene.guest.stop_kubelet().await?;
     let path = format!("{NODES}/{NODE}");
     scene.cluster.admin().delete(&path).await?;
-    let (mark, csrs) = (scene.mark().await?, scene.csrs().await?.len());
+    let mark = scene.mark().await?;
+    let csrs = scene.csrs().await?.len();
     scene.guest.start_kubelet().await?;
     scene.wrote(&mark, REGISTRATION, 403, 3).await?;
     ensure!(

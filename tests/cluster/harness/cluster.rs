@@ -110,11 +110,10 @@ impl Builder {
             [ADMIN, NODEVET].map(|user| format!("{user}-{secret},{user},{user},system:masters\n"));
         fs::write(path.join("tokens.csv"), tokens.concat())?;
 
-        let (port, etcd_ports) = (Port::reserve()?, [Port::reserve()?, Port::reserve()?]);
-        let (url, credential) = (
-            format!("https://{port}"),
-            Credential::Token(format!("{ADMIN}-{secret}")),
-        );
+        let port = Port::reserve()?;
+        let etcd_ports = [Port::reserve()?, Port::reserve()?];
+        let url = format!("https://{port}");
+        let credential = Credential::Token(format!("{ADMIN}-{secret}"));
         fs::write(
             path.join("admin.kubeconfig"),
             kubeconfig(&url, &authority.pem(), &credential),

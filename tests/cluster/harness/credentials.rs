@@ -139,7 +139,8 @@ impl Cluster {
 
     /// A bootstrap token as kubeadm makes them: user `system:bootstrap:ID`, in `system:bootstrappers`.
     pub async fn bootstrap_token(&self) -> Result<String> {
-        let (id, secret) = (random_hex(6)?, random_hex(16)?);
+        let id = random_hex(6)?;
+        let secret = random_hex(16)?;
         let object = json!({
             "apiVersion": "v1",
             "kind": "Secret",
@@ -169,7 +170,8 @@ impl Cluster {
         } else {
             "ClusterRole"
         };
-        let (api_version, name) = (format!("{RBAC}/v1"), format!("test-{}", random_hex(8)?));
+        let api_version = format!("{RBAC}/v1");
+        let name = format!("test-{}", random_hex(8)?);
         let mut metadata = json!({"name": name});
         if let Some(namespace) = namespace {
             self.namespace(namespace).await?;

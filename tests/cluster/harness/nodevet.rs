@@ -141,7 +141,8 @@ impl<'a> Builder<'a> {
         mount_config(&folder, &self.config)?;
         let authority = Authority::new("test-webhook")?;
         let (certificate, key) = authority.serving(&["127.0.0.1"])?.write(&folder, "tls")?;
-        let (webhook_port, metrics_port) = (Port::reserve()?, Port::reserve()?);
+        let webhook_port = Port::reserve()?;
+        let metrics_port = Port::reserve()?;
 
         let mut defaults = vec![
             (
@@ -213,7 +214,8 @@ impl<'a> Builder<'a> {
 impl Nodevet {
     /// By default: an empty config, a certificate in files, no leader election and no status controller.
     pub fn builder(cluster: &Cluster) -> Builder<'_> {
-        let (args, env) = (Vec::new(), Vec::new());
+        let args = Vec::new();
+        let env = Vec::new();
         Builder {
             cluster,
             config: String::new(),

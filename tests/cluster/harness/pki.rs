@@ -85,10 +85,8 @@ impl Authority {
 impl Identity {
     /// Writes `NAME.crt` and `NAME.key` into `folder`, and returns their paths.
     pub fn write(&self, folder: &Path, name: &str) -> Result<(PathBuf, PathBuf)> {
-        let (certificate, key) = (
-            folder.join(format!("{name}.crt")),
-            folder.join(format!("{name}.key")),
-        );
+        let certificate = folder.join(format!("{name}.crt"));
+        let key = folder.join(format!("{name}.key"));
         fs::write(&certificate, &self.certificate)?;
         fs::write(&key, &self.key)?;
         Ok((certificate, key))

@@ -37,16 +37,12 @@ impl Relay {
     }
 
     async fn listen(upstream: SocketAddr, is_proxy: bool) -> Result<Self> {
-        let (port, is_silent, accepted) = (
-            Port::reserve()?,
-            watch::Sender::new(false),
-            Arc::<Mutex<Vec<_>>>::default(),
-        );
-        let (listener, silence, log) = (
-            TcpListener::bind(port.address()).await?,
-            is_silent.subscribe(),
-            accepted.clone(),
-        );
+        let port = Port::reserve()?;
+        let is_silent = watch::Sender::new(false);
+        let accepted = Arc::<Mutex<Vec<_>>>::default();
+        let listener = TcpListener::bind(port.address()).await?;
+        let silence = is_silent.subscribe();
+        let log = accepted.clone();
         let server = background(async move {
             let mut connections = JoinSet::new();
             while let Ok((stream, _)) = listener.accept().await {

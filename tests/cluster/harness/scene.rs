@@ -49,10 +49,8 @@ impl Scene {
             ("nodes", NODES.into(), Node::new("marker", "").manifest()),
         ];
         for (source, collection, marker) in sources {
-            let (count, labels) = (
-                self.admin().list(&collection).await?.len() as f64,
-                [("source", source)],
-            );
+            let count = self.admin().list(&collection).await?.len() as f64;
+            let labels = [("source", source)];
             self.admin().put(&marker).await?;
             self.nodevet
                 .metric_becomes("nodevet_inventory_objects", &labels, count + 1.0)

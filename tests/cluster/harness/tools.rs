@@ -90,7 +90,8 @@ fn install(root: &Path, minor: &str) -> Result<()> {
     fs::create_dir_all(root)?;
     let lock = File::create(root.join(format!("{minor}.lock")))?;
     lock.lock()?;
-    let (prefix, partial) = (root.join(minor), root.join(format!("{minor}.partial")));
+    let prefix = root.join(minor);
+    let partial = root.join(format!("{minor}.partial"));
     if is_complete(&prefix) {
         return Ok(());
     }

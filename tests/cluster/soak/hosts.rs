@@ -87,7 +87,8 @@ impl Host {
     }
 
     pub async fn advance(&mut self, actors: &Actors, ledger: &mut Ledger) -> Result<()> {
-        let (admin, identity) = (&actors.admin, Claim::Identity(self.name.clone()));
+        let admin = &actors.admin;
+        let identity = Claim::Identity(self.name.clone());
         self.stage = match &self.stage {
             Stage::Provisioning => {
                 ledger.begins(identity);

@@ -24,7 +24,8 @@ impl Liar<'_> {
     pub async fn lie(mut self, neighbours_ip: &str, random: &mut Rng) -> Result<()> {
         let never_its_own =
             [SERVICE_IP, STRAY_IP, &self.host.reserved_ip][random.usize(..3)].to_owned();
-        let (kubelet, node) = (&self.host.kubelet, self.host.node(&never_its_own));
+        let kubelet = &self.host.kubelet;
+        let node = self.host.node(&never_its_own);
         match random.u8(..12) {
             0..3 => self.asks_for(&never_its_own).await,
             3 => self.asks_for(neighbours_ip).await,

@@ -39,7 +39,8 @@ async fn run() -> Result<()> {
 
 async fn soak(seed: u64, rounds: u32) -> Result<()> {
     println!("make soak SEED={seed} ROUNDS={rounds}");
-    let (mut random, started) = (Rng::with_seed(seed), Instant::now());
+    let mut random = Rng::with_seed(seed);
+    let started = Instant::now();
     let mut cluster = Cluster::builder()
         .crds([Crd::MACHINE_API])
         .signing()

@@ -73,7 +73,8 @@ impl Replica {
 
     /// Its clock is `days` ahead.
     async fn start(cluster: &Cluster, name: &str, days: i32) -> Result<Self> {
-        let (folder, authority) = (cluster.folder().join(name), Authority::new(name)?);
+        let folder = cluster.folder().join(name);
+        let authority = Authority::new(name)?;
         fs::create_dir(&folder)?;
         fs::write(folder.join("config.yaml"), CONFIG)?;
         authority
@@ -85,12 +86,10 @@ impl Replica {
             ("tls-private-key-file", "tls.key"),
         ];
         let files = files.map(|(flag, file)| format!("--{flag}={}", folder.join(file).display()));
-        let (proxy, relay) = (
-            FaultProxy::start(cluster).await?,
-            Relay::start(cluster.address()).await?,
-        );
-        let (through_proxy, through_relay) =
-            (proxy.kubeconfig(cluster)?, relay.kubeconfig(cluster)?);
+        let proxy = FaultProxy::start(cluster).await?;
+        let relay = Relay::start(cluster.address()).await?;
+        let through_proxy = proxy.kubeconfig(cluster)?;
+        let through_relay = relay.kubeconfig(cluster)?;
         fs::copy(&through_proxy, folder.join("kubeconfig"))?;
         let mut nodevet = Nodevet::builder(cluster)
             .kubeconfig(folder.join("kubeconfig"))

@@ -98,10 +98,8 @@ impl World {
 
     fn new_host(&mut self) -> Result<Host> {
         self.made += 1;
-        let (name, ip) = (
-            format!("worker-{}", self.made),
-            self.free_ips.pop_front().context("no IP is free")?,
-        );
+        let name = format!("worker-{}", self.made);
+        let ip = self.free_ips.pop_front().context("no IP is free")?;
         let kubelet = self
             .actors
             .admin

@@ -55,7 +55,8 @@ pub async fn upgrade(scene: &Scene, chart: &str, values: &[&str]) -> Result<()> 
 pub async fn works(scene: &Scene) -> Result<()> {
     patiently("the roll-out", async || {
         let deployment = scene.cluster.admin().get(DEPLOYMENT).await?;
-        let (status, wanted) = (&deployment["status"], &deployment["spec"]["replicas"]);
+        let status = &deployment["status"];
+        let wanted = &deployment["spec"]["replicas"];
         let is_done = ["replicas", "updatedReplicas", "readyReplicas"]
             .iter()
             .all(|count| status[count] == *wanted);

@@ -162,7 +162,8 @@ pub async fn is_denied_as(scene: &mut Scene, reason: &str) -> Result<()> {
         .await?;
     for _ in 0..5 {
         scene.history.take().await?;
-        let (mark, before) = (scene.mark().await?, calls_that_failed_open(scene).await?);
+        let mark = scene.mark().await?;
+        let before = calls_that_failed_open(scene).await?;
         scene.guest.route_through(Nic::Storage).await?;
         patiently("a denial", async || {
             let is_denied = scene.writes(&mark, STATUS, 403).await? > 0;
