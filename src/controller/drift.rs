@@ -7,6 +7,7 @@ use std::{
 };
 
 use itertools::Itertools;
+use jiff::Timestamp;
 use tokio::{
     sync::watch,
     time::{Instant, MissedTickBehavior},
@@ -46,6 +47,8 @@ struct DriftedNode {
     reasons: BTreeSet<Reason>,
     /// A hash of the Node's uid and its violations.
     problem: Option<u64>,
+    /// When time alone may end a violation, as when another host's join window closes.
+    deadline: Option<Timestamp>,
     /// When its Event was written.
     reported: Option<Instant>,
     /// How often it was put right. A relapse is worth a new Event.
@@ -87,7 +90,7 @@ impl Drift {
                 Ok(()) = is_leader.changed() => self.unreported.clone(),
                 _ = retry.tick(), if !self.drifted.is_empty() => {
                     if health.borrow().is_current() {
-                        self.check_expiring().await;
+                        self.check_overdue().await;
                     }
                     self.unreported.clone()
                 }
@@ -101,13 +104,13 @@ impl Drift {
     }
 
     /// An Event is gone after an hour, and `kubectl describe` must still say why on the next day.
-    async fn check_expiring(&mut self) {
+    async fn check_overdue(&mut self) {
         let period = self.context.notices.period();
-        let expiring = self
-            .drifted
-            .iter()
-            .filter(|(_, node)| node.is_event_older_than(period));
-        for name in expiring.map(|(name, _)| name.clone()).collect_vec() {
+        let now = self.context.inventory.now();
+        let overdue = self.drifted.iter().filter(|(_, node)| {
+            node.is_event_older_than(period) || node.deadline.is_some_and(|time| time <= now)
+        });
+        for name in overdue.map(|(name, _)| name.clone()).collect_vec() {
             self.check(&name).await;
         }
     }
@@ -126,10 +129,11 @@ impl Drift {
                 node.uid.clone(),
                 view.audit(node).violations,
                 view.take_dependencies(),
+                view.take_deadline(),
             ))
         });
         let is_gone = audit.is_none();
-        let (uid, violations, dependencies) = audit.unwrap_or_default();
+        let (uid, violations, dependencies, deadline) = audit.unwrap_or_default();
         self.dependents.set(name, dependencies);
         if violations.is_empty() && !self.drifted.contains_key(name) {
             return;
@@ -151,6 +155,7 @@ impl Drift {
                 .set(1);
         }
         node.reasons = reasons;
+        node.deadline = deadline;
 
         // Not the whole message: a Machine that gets its nodeRef makes the problem no newer.
         let problems = violations

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use crate::{
     checks::checks,
-    harness::{Node, cluster::NODEVET, node::NODES, until},
+    harness::{Machine, Node, cluster::NODEVET, node::NODES, until},
     scene::{Scene, approver_caught_up, machine_of},
 };
 
@@ -20,6 +20,7 @@ async fn a_stored_node_that_breaks_the_policy_is_reported() -> Result<()> {
         another_machine_takes_its_address,
         it_was_wrong_before_nodevet_started,
         heartbeats_cause_no_work,
+        time_alone_ends_a_violation,
     )
 }
 
@@ -112,6 +113,17 @@ async fn it_was_wrong_before_nodevet_started(scene: &mut Scene) -> Result<()> {
         .await?;
     scene.nodevet.restart().await?;
     reported(scene, "older", "Reserved").await
+}
+
+/// A Machine whose host never joins keeps its IP only for the window.
+async fn time_alone_ends_a_violation(scene: &mut Scene) -> Result<()> {
+    let node = Node::new("heir", "InternalIP=10.0.4.1 InternalIP=10.0.4.2");
+    let machine = Machine::new("absent", "InternalIP=10.0.4.1");
+    scene.admin().put(&node).await?;
+    scene.admin().put(&machine).await?;
+    reported(scene, "heir", "Taken").await?;
+    scene.nodevet.set_config("nodeClientCert: {window: 20s}")?;
+    cleared(scene, "heir").await
 }
 
 async fn heartbeats_cause_no_work(scene: &mut Scene) -> Result<()> {
