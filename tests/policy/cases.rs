@@ -166,7 +166,7 @@ fn read_machine(machine: &Value) -> Machine {
         }),
         created: Some(START),
         is_deleting: machine["deleting"] == true,
-        ..Machine::new(id)
+        ..crate::blank_machine(id)
     }
 }
 

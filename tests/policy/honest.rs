@@ -155,7 +155,7 @@ pub fn machine(name: &str, addresses: &[impl AsRef<str>]) -> Machine {
             .flat_map(|text| Machine::usable(kind_of(text.as_ref()), text.as_ref()))
             .collect(),
         created: Some(crate::NOW),
-        ..Machine::new(id)
+        ..crate::blank_machine(id)
     }
 }
 

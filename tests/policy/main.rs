@@ -15,10 +15,26 @@ mod random;
 mod repair;
 mod simulator;
 
+use nodevet::policy::{Machine, MachineId};
 use proptest::test_runner::{Config, RngAlgorithm, RngSeed};
 
 /// Every Machine of the property tests is made at this moment.
 const NOW: jiff::Timestamp = jiff::Timestamp::UNIX_EPOCH;
+
+fn blank_machine(id: MachineId) -> Machine {
+    Machine {
+        id,
+        uid: "".into(),
+        cluster: "".into(),
+        role: None,
+        provider_id: None,
+        node: None,
+        addresses: [].into(),
+        authority: None,
+        created: None,
+        is_deleting: false,
+    }
+}
 
 /// The same cases on every run. `PROPTEST_CASES` asks for more.
 fn seeded(cases: u32) -> Config {

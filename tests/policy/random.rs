@@ -148,7 +148,7 @@ pub fn machine() -> impl Strategy<Value = Machine> {
                 authority,
                 created: Some(Timestamp::UNIX_EPOCH),
                 is_deleting,
-                ..Machine::new(id)
+                ..crate::blank_machine(id)
             },
         )
 }

@@ -43,25 +43,28 @@ impl Changes {
 }
 
 /// One reader's batches. A slow reader gets larger ones, and holds nobody up.
-#[derive(Clone)]
-pub struct Subscription(Arc<(Mutex<Changes>, Notify)>);
+#[derive(Clone, Default)]
+pub struct Subscription {
+    changes: Arc<Mutex<Changes>>,
+    posted: Arc<Notify>,
+}
 
 impl Subscription {
     pub(super) fn new() -> Self {
-        let subscription = Self(Arc::default());
+        let subscription = Self::default();
         subscription.post(Changes::add_everything);
         subscription
     }
 
     /// Waits for the next batch. Nothing is lost if the wait is cancelled.
     pub async fn next(&self) -> Changes {
-        self.0.1.notified().await;
-        mem::take(&mut self.0.0.lock())
+        self.posted.notified().await;
+        mem::take(&mut self.changes.lock())
     }
 
     pub(super) fn post(&self, change: impl FnOnce(&mut Changes)) {
-        change(&mut self.0.0.lock());
-        self.0.1.notify_one();
+        change(&mut self.changes.lock());
+        self.posted.notify_one();
     }
 }
 

@@ -3,6 +3,7 @@
 use std::{fmt, time::Duration};
 
 use glob::{MatchOptions, Pattern};
+use ipnet::IpNet;
 use regex::bytes::{Regex, RegexBuilder};
 use serde::{Deserialize, Deserializer, de::Error};
 
@@ -21,6 +22,14 @@ pub struct Glob(Pattern);
 
 /// A duration in the config.
 pub struct Period(pub Duration);
+
+/// A duration that may be left empty.
+#[derive(Default)]
+struct Lifetime(Option<Duration>);
+
+struct User(String);
+
+struct Network(IpNet);
 
 impl NameRegex {
     /// Whether a node may have this name.
@@ -70,30 +79,12 @@ pub fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
 }
 
 pub fn lifetime<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
-    #[derive(Deserialize)]
-    struct Lifetime(#[serde(deserialize_with = "duration")] Option<Duration>);
-    fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
-        checked(deserializer, |text| match text {
-            "" => Ok(None),
-            _ => parse_duration(text).map(Some),
-        })
-    }
-    Ok(Option::<Lifetime>::deserialize(deserializer)?.and_then(|lifetime| lifetime.0))
+    Ok(or_default::<D, Lifetime>(deserializer)?.0)
 }
 
 pub fn users<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
-    #[derive(Deserialize)]
-    struct User(#[serde(deserialize_with = "user")] String);
-    fn user<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
-        checked(deserializer, |text| match text {
-            "" => Err("is empty"),
-            _ => Ok(text.to_owned()),
-        })
-    }
-    Ok(or_default::<D, Vec<User>>(deserializer)?
-        .into_iter()
-        .map(|user| user.0)
-        .collect())
+    let users: Vec<User> = or_default(deserializer)?;
+    Ok(users.into_iter().map(|user| user.0).collect())
 }
 
 pub fn glob(text: &str) -> Result<Glob, String> {
@@ -136,46 +127,39 @@ fn whole_name_regex(text: &str) -> Result<Regex, String> {
         })
 }
 
-impl<'de> Deserialize<'de> for Period {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        checked(deserializer, parse_duration).map(Self)
-    }
+/// Implements `Deserialize` with a function that reads a string.
+macro_rules! from_string {
+    ($type:ty, $read:expr) => {
+        impl<'de> Deserialize<'de> for $type {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                checked(deserializer, $read)
+            }
+        }
+    };
 }
 
-impl<'de> Deserialize<'de> for Glob {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        checked(deserializer, glob)
-    }
-}
-
-impl<'de> Deserialize<'de> for DnsName {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        checked(deserializer, dns_name)
-    }
-}
-
-impl<'de> Deserialize<'de> for NameRegex {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        checked(deserializer, |text| match text {
-            "" => Ok(None),
-            _ => whole_name_regex(text).map(Some),
-        })
-        .map(Self)
-    }
-}
+from_string!(Glob, glob);
+from_string!(DnsName, dns_name);
+from_string!(Period, |text| parse_duration(text).map(Self));
+from_string!(Lifetime, |text| match text {
+    "" => Ok(Self(None)),
+    _ => parse_duration(text).map(Some).map(Self),
+});
+from_string!(NameRegex, |text| match text {
+    "" => Ok(Self(None)),
+    _ => whole_name_regex(text).map(Some).map(Self),
+});
+from_string!(User, |text| match text {
+    "" => Err("is empty"),
+    _ => Ok(Self(text.into())),
+});
+from_string!(Network, |text| Networks::read(text)
+    .map(Self)
+    .ok_or("is not a CIDR or an IP address"));
 
 impl<'de> Deserialize<'de> for Networks {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        #[derive(Deserialize)]
-        struct Network(#[serde(deserialize_with = "network")] ipnet::IpNet);
-        fn network<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ipnet::IpNet, D::Error> {
-            checked(deserializer, |text| {
-                Networks::read(text).ok_or("is not a CIDR or an IP address")
-            })
-        }
-        Ok(Vec::<Network>::deserialize(deserializer)?
-            .into_iter()
-            .map(|network| network.0)
-            .collect())
+        let networks = Vec::<Network>::deserialize(deserializer)?;
+        Ok(networks.into_iter().map(|network| network.0).collect())
     }
 }

@@ -98,22 +98,6 @@ pub struct Machine {
 }
 
 impl Machine {
-    /// A Machine of which only the id is known.
-    pub fn new(id: MachineId) -> Self {
-        Self {
-            id,
-            uid: Box::default(),
-            cluster: Arc::default(),
-            role: None,
-            provider_id: None,
-            node: None,
-            addresses: Box::default(),
-            authority: None,
-            created: None,
-            is_deleting: false,
-        }
-    }
-
     /// `None` in OpenShift's Machine API, which only ever describes its own cluster.
     pub(crate) fn cluster_id(&self) -> Option<ClusterId> {
         match self.id.api {

@@ -478,7 +478,7 @@ impl<'p> World<'p> {
             role,
             provider_id: Some(provider_id.into()),
             created: Some(self.api.now),
-            ..Machine::new(id)
+            ..crate::blank_machine(id)
         });
         machine.addresses = typed_values(&list)
             .flat_map(|(kind, value)| Vec::from_iter(Machine::usable(kind, &value)))
