@@ -2,7 +2,7 @@
 
 use std::{cell::Cell, collections::BTreeSet, ops::Not};
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::{
     denials::{Denial, Denials},
@@ -12,7 +12,7 @@ use super::{
 use crate::{
     k8s::csr::Csr,
     policy::{
-        self, Config, ConfigChange, Entry, Gate, Node, Reason, Verdict, View, config::ApproverMode,
+        self, Config, Entry, Gate, Node, Reason, Verdict, View, Violation, config::ApproverMode,
     },
     text,
 };
@@ -81,17 +81,12 @@ pub struct NextCertificate {
 pub struct ShownViolation {
     pub reason: Reason,
     pub address: Option<String>,
-    /// The problem, the reason and the remedy.
-    pub message: String,
-    #[serde(skip)]
-    pub problem: String,
-    #[serde(skip)]
-    pub remedy: String,
+    /// It is worded only when it is printed, because every Node of a large cluster may have one.
+    #[serde(rename = "message", serialize_with = "as_text")]
+    pub violation: Violation,
     /// An addition to the config that would allow it.
-    pub fix: Option<String>,
-    /// What that addition gives away.
-    #[serde(skip)]
-    pub risk: Option<&'static str>,
+    #[serde(rename = "fix")]
+    pub config_fix: Option<String>,
     /// The webhook lets it through with a warning.
     #[serde(skip_serializing_if = "Not::not")]
     pub warn_only: bool,
@@ -242,23 +237,16 @@ impl<'a> EntryBuilder<'a> {
         let room = self.room.get().checked_sub(verdict.violations.len());
         self.room.set(room.unwrap_or(0));
         let mut seen = BTreeSet::new();
-        let mut shown = Vec::new();
-        for violation in &verdict.violations {
-            let reason = violation.reason;
-            if room.is_some() || seen.insert(reason) {
-                shown.push(ShownViolation {
-                    reason,
-                    address: violation.entry.as_ref().map(Entry::text),
-                    message: violation.to_string(),
-                    problem: violation.problem(),
-                    remedy: violation.fix.clone(),
-                    fix: self.view().config_fix(verdict, violation),
-                    risk: violation.config_change.as_ref().map(ConfigChange::risk),
-                    warn_only: verdict.gate == Gate::Webhook && self.config.only_warns(reason),
-                });
-            }
-        }
-        shown
+        let mut kept = Vec::from_iter(&verdict.violations);
+        kept.retain(|violation| room.is_some() || seen.insert(violation.reason));
+        let show = |violation: &Violation| ShownViolation {
+            reason: violation.reason,
+            address: violation.entry.as_ref().map(Entry::text),
+            violation: violation.clone(),
+            config_fix: self.view().config_fix(verdict, violation),
+            warn_only: verdict.gate == Gate::Webhook && self.config.only_warns(violation.reason),
+        };
+        kept.into_iter().map(show).collect()
     }
 }
 
@@ -272,6 +260,10 @@ fn approve_if(is_clean: bool) -> CsrVerdict {
 
 fn reasons(violations: &[ShownViolation]) -> String {
     text::list(BTreeSet::from_iter(violations.iter().map(|it| it.reason)))
+}
+
+fn as_text<S: Serializer>(violation: &Violation, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(violation)
 }
 
 fn is_zero(count: &usize) -> bool {

@@ -6,7 +6,7 @@ use std::{
 };
 
 use crate::commands::{
-    entries::ReportEntry,
+    entries::{ReportEntry, ShownViolation},
     terminal::{BAD, MILD, count, paint},
 };
 
@@ -26,11 +26,11 @@ pub fn write<'a>(
         } else {
             &entry.violations
         };
-        for violation in violations {
+        for ShownViolation { violation, .. } in violations {
             // The words that have a digit differ from node to node.
-            let mut remedy = Vec::from_iter(violation.remedy.split(' '));
-            remedy.retain(|word| !word.contains(char::is_numeric));
-            let group = groups.entry((is_forecast, violation.reason, remedy));
+            let mut fix = Vec::from_iter(violation.fix.split(' '));
+            fix.retain(|word| !word.contains(char::is_numeric));
+            let group = groups.entry((is_forecast, violation.reason, fix));
             group.or_default().push((&entry.name, violation));
         }
     }
@@ -42,17 +42,17 @@ pub fn write<'a>(
         };
         writeln!(out, "{heading}")?;
         for (name, violation) in members.iter().take(MOST_SHOWN) {
-            writeln!(out, "  {name}: {}", violation.problem)?;
+            writeln!(out, "  {name}: {}", violation.problem())?;
         }
         if members.len() > MOST_SHOWN {
             let more = count(members.len() - MOST_SHOWN, "more violation");
             writeln!(out, "  and {more}")?;
         }
         let (name, first) = members[0];
-        if members.iter().all(|(_, it)| it.remedy == first.remedy) {
-            writeln!(out, "  -> {}\n", first.remedy)?;
+        if members.iter().all(|(_, it)| it.fix == first.fix) {
+            writeln!(out, "  -> {}\n", first.fix)?;
         } else {
-            writeln!(out, "  -> as for {name}: {}\n", first.remedy)?;
+            writeln!(out, "  -> as for {name}: {}\n", first.fix)?;
         }
     }
     Ok(())

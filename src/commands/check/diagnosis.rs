@@ -154,7 +154,7 @@ impl<'a> Diagnostician<'a> {
         use ServingCertificate::{Awaited, Local, Requested};
         let waiting = self.waiting.get(&node.name);
         // A kubelet asks for the next one with 30 to 10 % of the lifetime left.
-        let (remedy, due) = match waiting {
+        let (fix, due) = match waiting {
             Some(_) => (APPROVE, self.lifetime / 3),
             None => (RESTART, self.lifetime / 10),
         };
@@ -179,10 +179,10 @@ impl<'a> Diagnostician<'a> {
             (Awaited, _) => (
                 CheckResult::NoCertificate,
                 "it has no certificate from the cluster yet".into(),
-                Some(remedy),
+                Some(fix),
             ),
             (Requested(Some(ttl)), _) if *ttl < due => {
-                (CheckResult::Expiring, left(*ttl), Some(remedy))
+                (CheckResult::Expiring, left(*ttl), Some(fix))
             }
             (_, Some(csr)) if self.snapshot.waited(csr) > OVERDUE_SECONDS => {
                 let name = text::excerpt(&csr.meta.name);

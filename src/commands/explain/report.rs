@@ -221,14 +221,15 @@ fn judged_addresses(verdict: &Verdict, node: Option<&Node>) -> Vec<JudgedAddress
 
 fn violation_lines(violations: &[ShownViolation]) -> Vec<String> {
     let mut lines = Vec::new();
-    for violation in violations {
-        lines.push(format!("{} ({})", violation.problem, violation.reason));
-        lines.push(format!("  -> {}", violation.remedy));
-        if let Some(fix) = &violation.fix {
+    for shown in violations {
+        let violation = &shown.violation;
+        lines.push(format!("{} ({})", violation.problem(), violation.reason));
+        lines.push(format!("  -> {}", violation.fix));
+        if let (Some(fix), Some(change)) = (&shown.config_fix, &violation.config_change) {
             lines.push(format!(
                 "  or, if the node is right, add to the config:  {fix}"
             ));
-            lines.extend(violation.risk.map(|risk| format!("     Then {risk}.")));
+            lines.push(format!("     Then {}.", change.risk()));
         }
     }
     lines
