@@ -18,13 +18,12 @@ use crate::{
 
 const SIZES: [usize; 2] = [FLEET_SIZES[1], FLEET_SIZES[2]];
 const TARGET: f64 = 2.0;
-const TURNS: usize = 3;
 
 pub async fn measure() -> Result<Vec<Row>> {
     let mut rows = Vec::new();
     for size in SIZES {
         let plain = Stage::set(Shape::Plain, size).await?;
-        let costs = plain.play().await?;
+        let [costs] = lowest_costs([&plain]).await?;
         rows.push(row(&plain, costs, [1.0; 5]));
         for shape in Shape::VARIANTS
             .iter()
@@ -37,27 +36,33 @@ pub async fn measure() -> Result<Vec<Row>> {
     Ok(rows)
 }
 
-/// They take turns, because shared cores change their pace from one minute to the next.
 async fn compare(stage: &Stage, plain: &Stage) -> Result<Row> {
-    let mut best = [[f64::MAX; 5]; 2];
-    // Its audit takes minutes.
-    for _ in 0..if stage.shape == Shape::ManyAddresses {
-        1
-    } else {
-        TURNS
-    } {
-        for (best, stage) in best.iter_mut().zip([stage, plain]) {
+    let [costs, plain_costs] = lowest_costs([stage, plain]).await?;
+    let own = stage.for_an_address(costs);
+    let floor = plain.for_an_address(plain_costs);
+    Ok(row(stage, costs, array::from_fn(|it| own[it] / floor[it])))
+}
+
+/// The stages take turns, because shared cores change their pace from one minute to the next.
+async fn lowest_costs<const N: usize>(stages: [&Stage; N]) -> Result<[Costs; N]> {
+    let mut lowest = [[f64::MAX; 5]; N];
+    for _ in 0..turns(stages[0]) {
+        for (lowest, stage) in lowest.iter_mut().zip(stages) {
             let costs = stage.play().await?;
-            *best = array::from_fn(|it| best[it].min(costs[it]));
+            *lowest = array::from_fn(|it| lowest[it].min(costs[it]));
         }
     }
-    let own = stage.for_an_address(best[0]);
-    let floor = plain.for_an_address(best[1]);
-    Ok(row(
-        stage,
-        best[0],
-        array::from_fn(|it| own[it] / floor[it]),
-    ))
+    Ok(lowest)
+}
+
+/// A run of under a second is more often slowed down as a whole, so it needs more turns.
+fn turns(stage: &Stage) -> usize {
+    match stage.shape {
+        // Its audit takes minutes.
+        Shape::ManyAddresses => 1,
+        _ if stage.size == SIZES[0] => 9,
+        _ => 3,
+    }
 }
 
 fn row(stage: &Stage, [audit, audit_peak, cpu, peak, review]: Costs, ratios: [f64; 5]) -> Row {

@@ -1,9 +1,6 @@
 //! One shape in a real API server of its own.
 
-use std::{
-    ops::Range,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
@@ -40,7 +37,7 @@ pub async fn start() -> Result<Cluster> {
 }
 
 /// Straight into etcd, where the API server finds them.
-pub async fn add(cluster: &Cluster, shape: Shape, hosts: Range<usize>) -> Result<()> {
+pub async fn add(cluster: &Cluster, shape: Shape, hosts: usize) -> Result<()> {
     let etcd = cluster.etcd()?;
     let batch = if shape == Shape::ManyAddresses {
         20
@@ -48,8 +45,8 @@ pub async fn add(cluster: &Cluster, shape: Shape, hosts: Range<usize>) -> Result
         40
     };
     let mut last = Vec::new();
-    for first in hosts.clone().step_by(batch) {
-        let batch = (first..hosts.end.min(first + batch)).map(Host);
+    for first in (0..hosts).step_by(batch) {
+        let batch = (first..hosts.min(first + batch)).map(Host);
         last = batch
             .flat_map(|host| {
                 shape

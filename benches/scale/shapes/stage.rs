@@ -40,7 +40,7 @@ impl Stage {
         } else {
             size
         };
-        server::add(&cluster, shape, 0..stored).await?;
+        server::add(&cluster, shape, stored).await?;
         Ok(Self {
             shape,
             size,

@@ -95,7 +95,6 @@ async fn beside_trouble(management: &Cluster, nodevet: &Nodevet, relay: &Relay) 
         .metric_becomes(SERVED, &[], (CLUSTERS / 2 + 1) as f64)
         .await?;
 
-    // Only the CSR of a node that exists counts as pending.
     flooded.admin().put(&Node::new("noisy", "")).await?;
     let sans = Vec::from_iter((0..4096).map(|index| format!("host-{index}.flood.example")));
     let request = Some(Csr::serving("noisy", &sans)?.pem()?);
@@ -125,7 +124,10 @@ async fn beside_trouble(management: &Cluster, nodevet: &Nodevet, relay: &Relay) 
         Err(error) = flood => return Err(error),
     };
     let waiting = nodevet
-        .metric("nodevet_pending_csrs", &[("cluster", &noisy.label())])
+        .metric(
+            "nodevet_inventory_objects",
+            &[("cluster", &noisy.label()), ("source", "csrs")],
+        )
         .await?;
     ensure!(waiting > 0.0, "the flood did not reach nodevet");
     let show = |samples: &Samples| {
