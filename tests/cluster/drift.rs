@@ -117,7 +117,7 @@ async fn it_was_wrong_before_nodevet_started(scene: &mut Scene) -> Result<()> {
 
 /// A Machine whose host never joins keeps its IP only for the window.
 async fn time_alone_ends_a_violation(scene: &mut Scene) -> Result<()> {
-    let node = Node::new("heir", "InternalIP=10.0.4.1 InternalIP=10.0.4.2");
+    let node = Node::new("heir", "InternalIP=10.0.4.1 ExternalIP=10.0.4.2");
     let machine = Machine::new("absent", "InternalIP=10.0.4.1");
     scene.admin().put(&node).await?;
     scene.admin().put(&machine).await?;
