@@ -13,9 +13,9 @@ test:
 	$(CARGO) test --locked --no-fail-fast
 	$(RUN) demo::run
 
-# Every test that needs no cluster.
+# Every test that needs no cluster. The simulator plays a fifth of its histories.
 quick:
-	$(CARGO) test --locked --lib --test policy --test cli --test structure
+	HISTORIES=$${HISTORIES:-30} $(CARGO) test --locked --lib --test policy --test cli --test structure
 
 # Takes each guarantee's code out of the policy in turn, and expects the simulator to fail.
 mutants:
