@@ -1,6 +1,6 @@
 //! What all objects have in common.
 
-use std::{collections::HashMap, fmt};
+use std::fmt;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -88,7 +88,8 @@ impl Meta {
         self.labels.is_some()
     }
 
-    pub fn labels(&self) -> HashMap<String, String> {
+    /// A struct takes only the labels that it names.
+    pub fn labels<T: DeserializeOwned + Default>(&self) -> T {
         parse(&self.labels).unwrap_or_default()
     }
 

@@ -1,11 +1,9 @@
 //! A Machine of either API, in any version.
 
-use std::collections::HashMap;
-
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::node::{HostSpec, has_control_plane_label};
+use super::{labels::HostLabels, node::HostSpec};
 use crate::{
     k8s::client::{Key, Meta, Object},
     policy::{MAX_ADDRESSES, Machine, MachineApi, MachineId, NodeName, Role},
@@ -57,9 +55,10 @@ impl MachineObject {
             .node_ref
             .as_ref()
             .and_then(|node_ref| node_ref.get("name")?.as_str());
-        let mut labels = self.metadata.labels();
+        let mut labels: HostLabels = self.metadata.labels();
         let cluster = labels
-            .remove(CLUSTER_LABEL)
+            .cluster
+            .take()
             .or_else(|| self.spec.as_ref()?.cluster_name.clone());
         Machine {
             id: Self::id(api, &self.metadata.key()),
@@ -86,14 +85,11 @@ impl MachineObject {
     }
 }
 
-fn role(labels: &HashMap<String, String>) -> Option<Role> {
-    if labels.contains_key("cluster.x-k8s.io/control-plane") || has_control_plane_label(labels) {
+fn role(labels: &HostLabels) -> Option<Role> {
+    if labels.cluster_api_control_plane.is_some() || labels.has_control_plane_role() {
         return Some(Role::ControlPlane);
     }
-    match labels
-        .get("machine.openshift.io/cluster-api-machine-role")?
-        .as_str()
-    {
+    match labels.openshift_role.as_deref()? {
         "master" | "control-plane" => Some(Role::ControlPlane),
         _ => Some(Role::Worker),
     }

@@ -3,6 +3,7 @@
 //! They deserialize from JSON only, as text or as a `serde_json::Value`.
 
 mod facts;
+mod labels;
 mod machine;
 mod node;
 

@@ -1,17 +1,17 @@
 //! A Node as the API server sends it.
+//!
+//! Short texts are kept inline. In the heap of a large cluster, each small allocation of a review lands on cold memory.
 
-use std::{
-    collections::{HashMap, HashSet},
-    fmt,
-    net::IpAddr,
-};
+use std::{collections::HashSet, fmt, net::IpAddr};
 
+use compact_str::{CompactString, format_compact};
 use jiff::Timestamp;
 use serde::{
     Deserialize, Deserializer, Serialize,
     de::{IgnoredAny, SeqAccess, Visitor},
 };
 
+use super::labels::HostLabels;
 use crate::{
     k8s::client::{Meta, Object},
     policy::{AddressDigest, AddressType, Entry, MAX_ADDRESSES, Node},
@@ -59,19 +59,19 @@ struct NodeStatus {
 #[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(default)]
 pub struct NodeAddress {
-    r#type: String,
-    address: Option<String>,
+    r#type: CompactString,
+    address: Option<CompactString>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Condition {
     /// Text, so that a time which cannot be read spoils nothing else.
-    last_transition_time: Option<String>,
-    last_heartbeat_time: Option<String>,
-    reason: Option<String>,
-    r#type: String,
-    status: String,
+    last_transition_time: Option<CompactString>,
+    last_heartbeat_time: Option<CompactString>,
+    reason: Option<CompactString>,
+    r#type: CompactString,
+    status: CompactString,
 }
 
 #[derive(Deserialize)]
@@ -101,16 +101,17 @@ impl NodeObject {
     /// What the cluster must hear of, as against `stored`: conditions that have turned, and a change of volumes.
     pub fn status_changes(&self, stored: &Self) -> Vec<String> {
         let known: HashSet<_> = stored.conditions().collect();
-        let mut changes: Vec<_> = self.conditions().filter(|it| !known.contains(it)).collect();
+        let turned = self.conditions().filter(|it| !known.contains(it));
+        let mut changes: Vec<_> = turned.map(String::from).collect();
         if self.volumes() != stored.volumes() {
             changes.push("volumesInUse".into());
         }
         changes
     }
 
-    fn conditions(&self) -> impl Iterator<Item = String> {
+    fn conditions(&self) -> impl Iterator<Item = CompactString> {
         let conditions = self.list(|status| &status.conditions).iter();
-        conditions.map(|it| format!("{}={}", it.r#type, it.status))
+        conditions.map(|it| format_compact!("{}={}", it.r#type, it.status))
     }
 
     fn volumes(&self) -> HashSet<&String> {
@@ -154,7 +155,7 @@ impl NodeObject {
 
     /// What the policy keeps of it. `None` if the name is one that no API server would store.
     pub fn record(&self) -> Option<Node> {
-        let labels = self.metadata.labels();
+        let labels: HostLabels = self.metadata.labels();
         let is_ready = self.is_ready();
         let not_ready_since = match self.ready() {
             _ if is_ready => None,
@@ -173,10 +174,11 @@ impl NodeObject {
             provider_id: self.spec.as_ref().and_then(HostSpec::provider_id),
             addresses: self.addresses().iter().map(NodeAddress::entry).collect(),
             digest: labels
-                .get(AddressDigest::LABEL)
-                .and_then(|label| AddressDigest::read(label)),
+                .address_digest
+                .as_deref()
+                .and_then(AddressDigest::read),
             provided_ips: self.provided_ips().unwrap_or_default(),
-            is_control_plane: has_control_plane_label(&labels),
+            is_control_plane: labels.has_control_plane_role(),
             is_ready,
             is_starting: is_starting && !is_ready,
             not_ready_since,
@@ -218,12 +220,6 @@ impl NodeAddress {
         };
         Entry::read(kind, self.address.as_deref().unwrap_or_default())
     }
-}
-
-/// As kubeadm, Talos, k0s and OpenShift spell it.
-pub fn has_control_plane_label(labels: &HashMap<String, String>) -> bool {
-    labels.contains_key("node-role.kubernetes.io/control-plane")
-        || labels.contains_key("node-role.kubernetes.io/master")
 }
 
 impl Object for NodeObject {
